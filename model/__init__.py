@@ -1,0 +1,1 @@
+"""Tensors in, scores out: graph operators, PseudoMetapathNet, training and the model file."""

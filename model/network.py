@@ -1,0 +1,73 @@
+"""PseudoMetapathNet: wavelets, pseudo-types and metapaths, put together."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .graph import Graph
+from .metapaths import Metapaths
+from .pseudo_types import pseudo_types
+from .wavelets import BetaWavelets
+
+
+@dataclass(frozen=True)
+class Architecture:
+    width: int = 32
+    order: int = 2  # of the wavelets
+    channels: int = 2
+    layers: int = 2  # the longest metapath, in edges
+    cutoff: float = 0.5
+    adaptive: bool = True  # move the cutoff to fit each window
+
+
+class Output(NamedTuple):
+    logits: Tensor  # [nodes]
+    type_logits: Tensor  # [nodes]: the first opinion, from which the types come
+    types: Tensor  # [nodes]: True for Anomaly
+    embedding: Tensor  # [nodes, width]: Z
+
+
+class PseudoMetapathNet(nn.Module):
+    """Scores nodes: X [nodes, features] and a graph to one logit a node.
+
+    Two additions to the paper keep a hub's own behaviour from drowning in its neighbours': Z is
+    layer-normalised, and the classifier sees Z and the node's own encoding beside the channels.
+    """
+
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        super().__init__()
+        width = architecture.width
+        self.architecture = architecture
+        self.encode = nn.Sequential(
+            nn.Linear(features, 2 * width),
+            nn.ReLU(inplace=True),
+            nn.Linear(2 * width, width),
+            nn.ReLU(inplace=True),
+        )
+        self.wavelets = BetaWavelets(width, architecture.order)
+        self.normalise = nn.LayerNorm(width)
+        self.type_head = nn.Linear(width, 1)
+        self.narrow = nn.Linear(width + features, width, bias=False)
+        self.metapaths = Metapaths(architecture.channels, architecture.layers)
+        self.combine = nn.Linear((architecture.channels + 2) * width, width)
+        self.classify = nn.Linear(width, 1)
+
+    def forward(self, features: Tensor, graph: Graph) -> Output:
+        own = self.encode(features)
+        embedding = self.normalise(self.wavelets(own, graph)).relu()
+        type_logits = self.type_head(embedding).squeeze(1)
+        types = pseudo_types(type_logits, graph.window, self.architecture.cutoff, self.architecture.adaptive)
+        channels = self.metapaths(_on_parts(self.narrow, [embedding, features]), graph, types)
+        combined = _on_parts(self.combine, [*(channel.relu_() for channel in channels), embedding, own])
+        return Output(self.classify(combined.relu_()).squeeze(1), type_logits, types, embedding)
+
+
+def _on_parts(layer: nn.Linear, parts: list[Tensor]) -> Tensor:
+    """`layer(cat(parts))`, without the copy."""
+    weights = layer.weight.T.split([part.shape[1] for part in parts])
+    result = torch.nn.functional.linear(parts[0], weights[0].T, layer.bias)
+    for part, weight in zip(parts[1:], weights[1:], strict=True):
+        result = result.addmm_(part, weight)
+    return result
