@@ -1,0 +1,55 @@
+"""Addresses as arrays: [count, 2] of uint64, the high and low half of the IPv6 form."""
+
+import re
+import socket
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_network
+
+import numpy as np
+from numpy.typing import NDArray
+
+Addresses = NDArray[np.uint64]
+Network = IPv4Network | IPv6Network
+
+IPV4_PREFIX = 0xFFFF << 32
+_PADDING = re.compile(r"(?<![0-9a-fA-F])0+(?=\d+(?:\.|$))")
+_NOT_HOSTS = [
+    ip_network(net) for net in ("0.0.0.0/32", "224.0.0.0/4", "255.255.255.255/32", "::/128", "ff00::/8")
+]
+
+
+def pack(text: str) -> bytes | None:
+    """The 16 bytes of an address in any usual spelling, or None if it is not one."""
+    text = text.strip().strip("[]").partition("%")[0]
+    if "." in text:
+        text = _PADDING.sub("", text if ":" in text else f"::ffff:{text}")
+    try:
+        return socket.inet_pton(socket.AF_INET6, text)
+    except (OSError, ValueError):
+        return None
+
+
+def to_text(address: Addresses) -> str:
+    """One address, in its shortest form."""
+    parsed = IPv6Address(int(address[0]) << 64 | int(address[1]))
+    return str(parsed.ipv4_mapped or parsed)
+
+
+def sortable(addresses: Addresses) -> NDArray[np.bytes_]:
+    """One 16-byte string an address, for numpy's sorting and searching."""
+    return np.ascontiguousarray(addresses, dtype=">u8").view("S16").ravel()
+
+
+def within(addresses: Addresses, networks: Iterable[Network]) -> NDArray[np.bool_]:
+    found = np.zeros(len(addresses), bool)
+    for network in networks:
+        base = int(network.network_address) | (IPV4_PREFIX if network.version == 4 else 0)
+        mask = (1 << 128) - 1 - int(network.hostmask)
+        high, low = (np.uint64(half) for half in divmod(mask, 1 << 64))
+        found |= ((addresses[:, 0] & high) == base >> 64) & ((addresses[:, 1] & low) == base % (1 << 64))
+    return found
+
+
+def is_host(addresses: Addresses) -> NDArray[np.bool_]:
+    """False for broadcast, multicast and unspecified addresses, which are never blamed."""
+    return ~within(addresses, _NOT_HOSTS)

@@ -1,0 +1,1 @@
+"""Graphs to alerts: score the hosts, decide whom to name, follow incidents, and say why."""

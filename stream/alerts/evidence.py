@@ -1,0 +1,129 @@
+"""Says why a host was named: the features that stand out, its main peers, and the metapaths."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...model.host_model import Scored
+from ..addresses import to_text
+from ..windows.exchanges import NO_PORT
+from ..windows.graphs import Graphs
+from ..windows.grouping import Index
+from ..windows.vocabulary import COLUMN, FEATURES, NAMES
+from .kinds import kind_of_source
+from .suspects import Suspect
+
+_FEATURES = 4
+_PEERS = 5
+_METAPATHS = 3
+_OUTGOING = np.array([not name.startswith("in_") for name in NAMES])
+# High values of these describe a regular, and are never a reason for an alert.
+_TELLING = np.array([not name.endswith(("_lately", "_usually", "_finished", "_tcp")) for name in NAMES])
+
+
+def explain(
+    graphs: Graphs, scored: Scored, suspects: Sequence[Suspect]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each suspect's kind and evidence."""
+    if not suspects:
+        return
+    nodes = np.array([suspect.node for suspect in suspects])
+    values = graphs.features[:, nodes].T
+    deviations = scored.model.deviations(values)
+    typical = scored.model.scaler.typical.tolist()
+    metapaths = scored.metapaths(nodes)
+    for index, (suspect, rows) in enumerate(zip(suspects, _conversations(graphs, suspects), strict=True)):
+        host = dict(zip(NAMES, values[index].tolist(), strict=True))
+        peers, peer_count, flows = _peers(graphs, suspect.node, rows)
+        is_source = suspect.role == "source"
+        kind = kind_of_source(host, peers[0]["ports"], graphs.length / 1e6) if is_source else "flood"
+        standing = np.where(_TELLING & (is_source == _OUTGOING), deviations[index], -np.inf).round(3)
+        ranked = np.argsort(-standing, kind="stable")[:_FEATURES]
+        columns = ranked[standing[ranked] > 0].tolist() or [COLUMN["out_flows" if is_source else "in_flows"]]
+        features = [_feature(column, host[NAMES[column]], typical[column]) for column in columns]
+        shares = sorted(((round(share[index], 3), path) for path, share in metapaths.items()), reverse=True)
+        yield (
+            kind,
+            {
+                "summary": _summary(suspect, flows, peers, peer_count, features),
+                "features": features,
+                "peers": peers,
+                "metapaths": [
+                    {"path": "-".join(path), "share": share} for share, path in shares[:_METAPATHS] if share
+                ],
+            },
+        )
+
+
+def _conversations(graphs: Graphs, suspects: Sequence[Suspect]) -> Iterator[Index]:
+    """For a source, the rows that it began; for a target, those that others began with it."""
+    talks = graphs.conversations
+    wanted = np.zeros(2 * len(graphs.addresses), bool)
+    keys = np.array([2 * suspect.node + (suspect.role == "target") for suspect in suspects])
+    wanted[keys] = True
+    key = np.concatenate([2 * talks.opener, 2 * (talks.node.sum(0) - talks.opener) + 1])
+    rows = np.flatnonzero(wanted[key])
+    rows = rows[np.argsort(key[rows], kind="stable")]
+    for start, stop in zip(
+        *(np.searchsorted(key[rows], keys, side) for side in ("left", "right")), strict=True
+    ):
+        yield rows[start:stop] % len(talks.opener)
+
+
+def _peers(graphs: Graphs, node: int, rows: Index) -> tuple[list[dict[str, Any]], int, int]:
+    """The main peers, how many there are in all, and the number of connections."""
+    talks = graphs.conversations
+    peers, which = np.unique(talks.node[:, rows].sum(0) - node, return_inverse=True)
+    flows = np.bincount(which, talks.count[rows])
+    address = graphs.addresses[peers]
+    listed = []
+    for peer in np.lexsort((address[:, 1], address[:, 0], -flows))[:_PEERS]:
+        own = rows[which == peer]
+        octets = talks.bytes[:, own]
+        listed.append(
+            {
+                "node": to_text(address[peer]),
+                "flows": max(1, round(flows[peer])),
+                "bytes": None if np.isnan(octets).all() else round(np.nansum(octets, dtype=np.float64)),
+                "ports": _commonest(talks.port[1, own]),
+            }
+        )
+    return listed, len(peers), max(1, round(flows.sum()))
+
+
+def _commonest(ports: NDArray[np.int32]) -> list[int]:
+    distinct, counts = np.unique(ports[ports != NO_PORT], return_counts=True)
+    return [int(port) for port in distinct[np.argsort(-counts, kind="stable")[:3]]]
+
+
+def _feature(column: int, value: float, typical: float) -> dict[str, Any]:
+    feature = FEATURES[column]
+    shown, usual = (f"{number:.0%}" if feature.share else _amount(number) for number in (value, typical))
+    return {
+        "name": feature.name,
+        "value": _rounded(value),
+        "typical": _rounded(typical),
+        "text": f"{shown} {feature.words}"
+        + ("" if feature.name.endswith("_rise") else f" (typical: {usual})"),
+    }
+
+
+def _rounded(number: float) -> float:
+    return round(number, 0 if number >= 100 else 3)
+
+
+def _amount(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+
+
+def _summary(
+    suspect: Suspect, flows: int, peers: list[dict[str, Any]], peer_count: int, features: list[dict[str, Any]]
+) -> str:
+    connections = f"{flows:,} connection{'s' * (flows > 1)}"
+    if suspect.role == "target":
+        return f"Received {connections}; {suspect.sources:,} of its {peer_count:,} sources look hostile."
+    whom = peers[0]["node"] if peer_count == 1 else f"{peer_count:,} hosts"
+    reasons = [feature["text"] for feature in features if feature["name"] not in ("out_flows", "out_peers")]
+    return "; ".join([f"Opened {connections} to {whom}", *reasons[:2]]) + "."

@@ -1,0 +1,74 @@
+"""Follows each named host over the windows, so that one attack is one incident."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ..flows import SECOND
+from .alert import Role, Status
+
+QUIET = 600 * SECOND  # without the host being named, before its incident closes
+UPDATE_EVERY = 300 * SECOND
+MOST_OPENED = 1000  # in one window
+MOST_OPEN = 100_000
+
+Key = tuple[str, Role]
+
+
+@dataclass
+class Incident:
+    node: str
+    role: Role
+    length: int  # of its windows
+    first: int  # the starts of the first and the latest window that named it, and of the latest alert's
+    last: int
+    told: int
+    windows: int = 0
+    peak: float = 0.0
+    kind: str = "anomaly"
+
+
+class Incidents:
+    """One site's open incidents, the least recently named first."""
+
+    def __init__(self) -> None:
+        self.open: dict[Key, Incident] = {}
+        self.now = 0
+
+    def expire(self, start: int) -> Iterator[Incident]:
+        """Close those that have been quiet up to the window that begins at `start`."""
+        went_back, self.now = start < self.now, start
+        while self.open:
+            key, oldest = next(iter(self.open.items()))
+            if not went_back and start - (oldest.last + oldest.length) < max(QUIET, 2 * oldest.length):
+                break
+            yield self.open.pop(key)
+
+    def close_all(self) -> list[Incident]:
+        closed, self.open = list(self.open.values()), {}
+        return closed
+
+    def observe(
+        self, start: int, length: int, scores: Mapping[Key, float]
+    ) -> tuple[list[tuple[Status, Incident]], int]:
+        """Record a window's suspects. Returns the incidents to tell of, and how many could not be opened."""
+        room = min(MOST_OPENED, MOST_OPEN - len(self.open))
+        news: list[tuple[Status, Incident]] = []
+        held_back = 0
+        # Rounded, so that the last digits of a score do not decide the order.
+        for key in sorted(scores, key=lambda key: (key[1] != "target", -round(scores[key], 3), key[0])):
+            if incident := self.open.pop(key, None):
+                if start - incident.told >= UPDATE_EVERY:
+                    incident.told = start
+                    news.append(("update", incident))
+            elif room > 0:
+                room -= 1
+                incident = Incident(*key, length, start, start, start)
+                news.append(("open", incident))
+            else:
+                held_back += 1
+                continue
+            incident.last = start
+            incident.windows += 1
+            incident.peak = max(incident.peak, scores[key])
+            self.open[key] = incident
+        return news, held_back

@@ -1,0 +1,37 @@
+"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+
+import os
+import sys
+
+import click
+
+from ...model.errors import ModelError
+from ..errors import FlowprismError
+from . import demo, files, kafka
+from .options import config
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="flowprism")
+@config
+def flowprism() -> None:
+    """Find attacking hosts in network flow records, from files or from Kafka.
+
+    Every option can also be set as a variable (--local-nets is FLOWPRISM_LOCAL_NETS) or in a TOML file
+    given with --config. New here? Try `flowprism demo`.
+    """
+
+
+for command in (demo.demo, files.inspect, files.train, files.detect, kafka.replay, kafka.run, kafka.alerts):
+    flowprism.add_command(command)
+
+
+def main() -> None:
+    # Waiting threads should sleep, not spin: the stages share the cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    try:
+        flowprism(prog_name="flowprism")
+    except (FlowprismError, ModelError) as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")

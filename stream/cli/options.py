@@ -1,0 +1,197 @@
+"""Options that commands share. Each is also a FLOWPRISM_* variable and a key in the settings file."""
+
+import difflib
+import functools
+import logging
+import tomllib
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from ..errors import FlowprismError
+from ..settings import Reading, Windowing
+from . import values
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def option(flag: str, *names: str, **traits: Any) -> Callable[[Command], Command]:
+    variable = "FLOWPRISM_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(
+        flag, *names, envvar=variable, show_default=traits.pop("show_default", True), **traits
+    )
+
+
+def _load_settings(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    """Keys at the top apply to every command that has the option; a `[command]` table goes over them."""
+    path = path or context.meta.get("config")
+    if path is None:
+        return
+    context.meta["config"] = path
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise FlowprismError(f"{path} is not valid TOML: {error}") from error
+    root = context.find_root().command
+    assert isinstance(root, click.Group)
+    known = {
+        name: {
+            p.opts[0].removeprefix("--"): str(p.name) for p in command.params if isinstance(p, click.Option)
+        }
+        for name, command in root.commands.items()
+    }
+    sections = {name: settings.pop(name) for name in known if isinstance(settings.get(name), dict)}
+    shared = _by_name(settings, {key: name for keys in known.values() for key, name in keys.items()}, path)
+    own = {name: _by_name(section, known[name], path) for name, section in sections.items()}
+    context.default_map = shared | own.get(str(context.command.name), {})
+
+
+def _by_name(settings: dict[str, Any], known: dict[str, str], path: Path) -> dict[str, Any]:
+    named = {}
+    for key, value in settings.items():
+        if (flag := key.replace("_", "-").lower()) not in known:
+            near = difflib.get_close_matches(flag, known, 1)
+            raise FlowprismError(
+                f"{path}: there is no setting {key!r}" + (f"; did you mean {near[0]!r}?" if near else "")
+            )
+        named[known[flag]] = value
+    return named
+
+
+def _path(value: Any) -> Path:
+    return Path(str(value)).expanduser()
+
+
+def path_option(flag: str, **traits: Any) -> Callable[[Command], Command]:
+    return option(flag, type=_path, metavar=traits.pop("metavar", "FILE"), **traits)
+
+
+config = path_option(
+    "--config", is_eager=True, expose_value=False, callback=_load_settings, help="Settings, as TOML."
+)
+
+
+def command(function: Callable[..., Any]) -> click.Command:
+    """A command that takes --config and logs to standard error."""
+
+    @functools.wraps(function)
+    def logged(**arguments: Any) -> None:
+        logging.basicConfig(format="%(message)s", level=logging.CRITICAL)
+        logging.getLogger("flowprism").setLevel(logging.INFO)
+        function(**arguments)
+
+    made = click.command(logged)
+    config(made)
+    return made
+
+
+def bundle(name: str, settings: Any, *options: Decorator) -> Decorator:
+    """Pass the options that are fields of the `settings` dataclass as one argument."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def bundled(**arguments: Any) -> Any:
+            given = {field.name: arguments.pop(field.name, None) for field in fields(settings)}
+            made = settings(**{key: value for key, value in given.items() if value is not None})
+            return function(**arguments, **{name: made})
+
+        return functools.reduce(lambda wrapped, add: add(wrapped), reversed(options), bundled)  # type: ignore[arg-type,return-value]
+
+    return decorate
+
+
+files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+
+reading = bundle(
+    "reading",
+    Reading,
+    option(
+        "--timezone", type=values.timezone, default="UTC", metavar="ZONE", help="Of times that name no zone."
+    ),
+    option(
+        "--date-order", type=click.Choice(["day-first", "month-first"]), help="For dates such as 01/02/2026."
+    ),
+    option(
+        "--columns", type=values.mapping, metavar="FIELD=COLUMN,...", help="Where the input keeps each field."
+    ),
+    option(
+        "--units",
+        type=values.mapping,
+        metavar="FIELD=UNIT,...",
+        help="Of times and durations: s, ms, us or ns.",
+    ),
+    option(
+        "--labels",
+        type=values.mapping,
+        metavar="LABEL=MEANING,...",
+        help="Meanings: attack, benign, unlabelled.",
+    ),
+    option(
+        "--site-field",
+        metavar="COLUMN",
+        help="The column that names a flow's site. Each site is its own graph.",
+    ),
+)
+
+window = option(
+    "--window",
+    type=values.duration,
+    metavar="DURATION",
+    help="Length of a window.  [default: the model's, or 60s]",
+)
+step = option(
+    "--step",
+    type=values.duration,
+    metavar="DURATION",
+    help="Time between window starts.  [default: the model's, or the length]",
+)
+window_records = option(
+    "--window-records",
+    type=click.IntRange(1, 2_000_000),
+    metavar="N",
+    help="Records in a window, for input without dates.  [default: the model's, or 10000]",
+)
+local_nets = option(
+    "--local-nets",
+    type=values.networks,
+    metavar="PREFIX,...",
+    help="Your own hosts, whose history outlasts any flood.  [default: private ranges]",
+)
+model = path_option("--model", help="A model file from `flowprism train`.")
+device = option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where the model runs."
+)
+form = option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json"]),
+    help="[default: a table on a terminal, else JSON lines]",
+)
+
+NO_MODEL = (
+    "a model is needed: give --model FILE. Make one from labelled flows with `flowprism train`, "
+    "or one for generated traffic with `flowprism demo --out DIR`"
+)
+
+
+def windowing(model: Path | None, **given: Any) -> Windowing:
+    """The window settings that were given, and for the rest the model's."""
+    settings = {key: value for key, value in given.items() if value is not None}
+    trained: dict[str, Any] = {}
+    if model:
+        from ...model.card import read_card
+
+        card = read_card(model)
+        trained = {"window": card.window, "step": card.step, "window_records": card.window_records}
+        if settings.get("window", card.window) != card.window:
+            raise FlowprismError(
+                f"{model} was trained on windows of {card.window:g}s, and would misjudge those of "
+                f"{settings['window']:g}s; leave the window out, or train with that window"
+            )
+    elif "window" in settings:
+        trained = {"step": settings["window"]}
+    return Windowing(**trained | settings)

@@ -1,0 +1,1 @@
+"""Generated traffic with known attacks, for the demo, the tests and the benchmarks."""

@@ -1,0 +1,63 @@
+"""The traffic generator: a seed gives a network, its background and a schedule of attacks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ..records import as_records
+from .attacks import KINDS, Attack, plan
+from .background import background
+from .network import Network
+
+
+@dataclass(frozen=True)
+class Traffic:
+    seed: int = 0
+    minutes: int = 30
+    hosts: int = 600
+    flows_per_minute: int = 2500  # of background; attacks come on top
+    attack_count: int = len(KINDS)  # the kinds take turns
+    start: int = 1_767_600_000  # 2026-01-05 08:00 UTC
+
+    @cached_property
+    def network(self) -> Network:
+        return Network.of(np.random.default_rng([self.seed, 0]), self.hosts)
+
+    @cached_property
+    def attacks(self) -> list[Attack]:
+        """Spread evenly over the time, each from a whole minute and for one to six."""
+        random = np.random.default_rng([self.seed, 1])
+        attacks = []
+        for index in range(self.attack_count):
+            minute = int((index + 0.5) / self.attack_count * self.minutes)
+            minutes = min(int(random.integers(1, 7)), self.minutes - minute)
+            attacks.append(
+                plan(random, self.network, KINDS[index % len(KINDS)], self.start + 60 * minute, 60 * minutes)
+            )
+        return attacks
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        """Each minute's flows by end time, with the attack's name or `benign` in a `label` column."""
+        random = np.random.default_rng([self.seed, 2])
+        for start in range(self.start, self.start + 60 * self.minutes, 60):
+            parts = list(background(random, self.network, self.flows_per_minute, start, 60))
+            parts += [
+                attack.flows(random, start, start + 60)
+                for attack in self.attacks
+                if attack.start <= start < attack.start + attack.seconds
+            ]
+            yield pl.concat(parts).sort("end", maintain_order=True)
+
+    def write(self, path: Path) -> Path:
+        """In our own layout: CSV if the name ends in .csv, and JSON lines otherwise."""
+        with path.open("wb") as file:
+            for minute, flows in enumerate(self):
+                if path.suffix == ".csv":
+                    as_records(flows).write_csv(file, include_header=minute == 0)
+                else:
+                    as_records(flows).write_ndjson(file)
+        return path

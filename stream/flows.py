@@ -1,0 +1,47 @@
+"""The one schema that every layout is read into. A null means that the record does not say."""
+
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+SECOND = 1_000_000  # times are microseconds since 1970, in UTC
+DEFAULT_SITE = "default"
+
+ICMP, TCP, UDP, ICMP6, SCTP = 1, 6, 17, 58, 132
+FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
+
+SCHEMA = pl.Schema(
+    {
+        "start": pl.Int64,
+        "end": pl.Int64,  # decides the window; filled in before windowing where a record has no time
+        "duration": pl.Float32,  # seconds
+        # An address is the two halves of its IPv6 form; IPv4 is ::ffff:a.b.c.d.
+        "src_high": pl.UInt64,
+        "src_low": pl.UInt64,
+        "dst_high": pl.UInt64,
+        "dst_low": pl.UInt64,
+        "src_port": pl.UInt16,
+        "dst_port": pl.UInt16,
+        "protocol": pl.UInt8,
+        "packets": pl.UInt64,
+        "bytes": pl.UInt64,
+        "reverse_packets": pl.UInt64,
+        "reverse_bytes": pl.UInt64,
+        "tcp_flags": pl.UInt8,  # of both directions together
+        "attack": pl.Boolean,
+    }
+)
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def iso_time(microseconds: int) -> str:
+    return (EPOCH + timedelta(microseconds=microseconds)).isoformat().replace("+00:00", "Z")
+
+
+def by_site(flows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Split on the `site` column, which readers add only when told where the site is written."""
+    if "site" not in flows.columns:
+        return {DEFAULT_SITE: flows} if len(flows) else {}
+    parts = flows.partition_by("site", as_dict=True, include_key=False)
+    return {str(site): part for (site,), part in parts.items()}

@@ -1,0 +1,50 @@
+"""Sends files' flows to a topic, as a collector would: JSON in our own layout, spread over the partitions."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import cycle
+
+import numpy as np
+import polars as pl
+from kafka import KafkaProducer
+
+from ..flows import SECOND
+from ..records import as_records
+from ..settings import Cluster
+from .topics import admin, ensure, explained
+
+_LONGEST_PAUSE = 3.0  # seconds: a capture's nights are not waited out
+_CONFIRM_EVERY = 20_000  # flows
+
+
+def replay(
+    ordered: Iterator[pl.DataFrame], cluster: Cluster, topic: str, speed: float, per_message: int
+) -> None:
+    """Messages carry the present time, so a broker never expires an old capture."""
+    with explained(cluster):
+        with admin(cluster) as client:
+            count = ensure(client, {topic: (cluster.partitions, {})})[topic]
+        settings = {"linger_ms": 20, "batch_size": 1 << 18, "metrics_enabled": False}
+        with closing(KafkaProducer(**cluster.client(), **settings)) as producer:
+            partitions, due, previous = cycle(range(count)), time.monotonic(), None
+            for flows in (piece for batch in ordered for piece in batch.iter_slices(_CONFIRM_EVERY)):
+                lines = as_records(flows).write_ndjson().encode().splitlines()
+                ends = flows["end"].to_numpy()
+                if previous is None:
+                    due, previous = time.monotonic(), ends[0]
+                pauses = np.minimum(np.diff(ends, prepend=previous) / (SECOND * speed), _LONGEST_PAUSE)
+                dues = (due + np.cumsum(pauses)).tolist()
+                due, previous = dues[-1], ends[-1]
+                sent = []
+                for start in range(0, len(lines), per_message):
+                    stop = min(start + per_message, len(lines))
+                    if (wait := dues[stop - 1] - time.monotonic()) > 0.005:
+                        time.sleep(wait)
+                    sent.append(
+                        producer.send(topic, b"\n".join(lines[start:stop]), partition=next(partitions))
+                    )
+                producer.flush()
+                for result in sent:
+                    if result.failed():
+                        raise result.exception

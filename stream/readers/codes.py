@@ -1,0 +1,97 @@
+"""Words that stand for numbers: protocols, TCP flags and labels. Each function reads one distinct value."""
+
+import re
+
+from ..flows import ACK, FIN, ICMP, ICMP6, PSH, RST, SCTP, SYN, TCP, UDP
+
+OTHER_PROTOCOL = 255
+NOT_IP = ("arp", "rarp", "llc", "man", "lldp", "stp", "ipx/spx", "decnet", "loop", "eapol")
+PROTOCOLS = {
+    **{"tcp": TCP, "udp": UDP, "icmp": ICMP, "ipv6-icmp": ICMP6, "sctp": SCTP, "igmp": 2, "ipv6": 41},
+    **{"gre": 47, "esp": 50, "ah": 51, "ospf": 89, "pim": 103, "vrrp": 112},
+    **{
+        "icmp6": ICMP6,
+        "icmpv6": ICMP6,
+        "rtp": UDP,
+        "rtcp": UDP,
+        "udt": UDP,
+    },  # Argus names some UDP by content
+}
+
+_BITS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK, "U": 32, "E": 64, "C": 128}
+_FLAG_WORDS = re.compile("FIN|SYN|RST|PSH|ACK|URG|ECE|CWR")
+_ZEEK_HISTORY = {"s": SYN, "h": SYN | ACK, "a": ACK, "d": PSH | ACK, "f": FIN, "r": RST}
+_OPEN = SYN | ACK | PSH
+_ZEEK_STATES = {
+    **{
+        "S0": SYN,
+        "REJ": SYN | RST | ACK,
+        "SF": _OPEN | FIN,
+        "S1": _OPEN,
+        "S2": _OPEN | FIN,
+        "S3": _OPEN | FIN,
+    },
+    **{"RSTO": _OPEN | RST, "RSTR": _OPEN | RST, "RSTOS0": SYN | RST, "RSTRH": SYN | ACK | RST},
+    **{"SH": SYN | FIN, "SHR": SYN | ACK | FIN, "OTH": ACK},
+}
+_ARGUS_STATES = {
+    **{"REQ": SYN, "ACC": SYN | ACK, "CON": ACK | PSH, "EST": _OPEN, "FIN": _OPEN | FIN, "CLO": _OPEN | FIN},
+    "RST": SYN | RST | ACK,
+}
+
+
+def _union(letters: str, bits: dict[str, int]) -> int:
+    return sum({bit for letter in set(letters) for bit in _BITS.values() if bit & bits.get(letter, 0)})
+
+
+def flags_from_text(text: str) -> int:
+    """Letters (`.A..S.`) or words (`SYN|ACK`)."""
+    letters = re.sub(r"[\W_]", "", _FLAG_WORDS.sub(lambda word: word[0][0], text.upper()))
+    if not set(letters) <= set(_BITS):
+        raise ValueError(text)
+    return _union(letters, _BITS)
+
+
+def flags_from_zeek(text: str) -> int:
+    """A `history` such as `ShADadFf`, or a `conn_state` such as `S0`."""
+    return _ZEEK_STATES.get(text) or _union(text.lower(), _ZEEK_HISTORY)
+
+
+def flags_from_argus(text: str) -> int | None:
+    """Both sides' letters (`S_RA`), or a state (`REQ`) as the flags that usually lead to it."""
+    return _union(text.upper(), _BITS) if "_" in text else _ARGUS_STATES.get(text.upper())
+
+
+def label_from_text(text: str) -> bool | None:
+    """True for an attack, False for benign, and None for unlabelled. Any other name is an attack's."""
+    words = re.findall(r"[^\W_]+", text.casefold().removeprefix("flow="))
+    if words[:1] == ["from"]:
+        words = words[1:]
+    if not words:
+        return False if text == "-" else None
+    if words[0] in ("benign", "normal", "legitimate", "clean", "false", "good") or set(words) == {"0"}:
+        return False
+    if words in (
+        ["no"],
+        ["ok"],
+        ["no", "attack"],
+        ["not", "attack"],
+        ["non", "attack"],
+        ["not", "malicious"],
+    ):
+        return False
+    unlabelled = (
+        "background",
+        "unknown",
+        "unlabelled",
+        "unlabeled",
+        "empty",
+        "null",
+        "none",
+        "nan",
+        "na",
+        "to",
+    )
+    if words[0] in unlabelled or words in (["no", "label"], ["needmanuallabel"], ["n", "a"]) or text == "-1":
+        return None
+    return True

@@ -1,0 +1,165 @@
+"""Turns a table of a layout's cells into flows, and says why any row could not become one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from ..addresses import IPV4_PREFIX
+from ..flows import DEFAULT_SITE, SCHEMA, SCTP, SECOND, TCP, UDP
+from ..settings import Reading
+from . import cells, derived
+from .cells import Cells
+from .codes import NOT_IP, flags_from_text, label_from_text
+from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding
+from .times import TimeReader
+
+LONGEST_SITE_NAME = 100
+# `rejected` is true for a bad record, and false for one that is sound but is not a flow.
+DROPPED = pl.Schema({"row": pl.Int64, "reason": pl.String, "text": pl.String, "rejected": pl.Boolean})
+_MEANINGS = {"attack": True, "benign": False, "unlabelled": None}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Every record is in `flows` or in `dropped`. Both have a `row` column, which says where it stood."""
+
+    flows: pl.DataFrame
+    dropped: pl.DataFrame
+    binding: Binding | None
+
+
+def rejections(rows: Iterable[tuple[int, str, str]]) -> Parsed:
+    """Records that never reached conversion, each as row, reason and text."""
+    dropped = pl.DataFrame([(row, why, text[:600], True) for row, why, text in rows], DROPPED, orient="row")
+    return Parsed(pl.DataFrame(schema={**SCHEMA, "row": pl.Int64}), dropped, None)
+
+
+class Converter:
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self._times = TimeReader(reading)
+
+    def convert(self, table: pl.DataFrame, rows: pl.Series, binding: Binding, separator: str = ",") -> Parsed:
+        """`table` has the binding's columns, as text or typed, and `rows` numbers its rows."""
+        raw = {field: table[name] for field, name in binding.columns.items() if table[name].count()}
+        read = {field: self._read(field, column, binding, separator) for field, column in raw.items()}
+        values = {field.replace("label", "attack"): found.values for field, found in read.items() if found}
+        frame = pl.DataFrame({"row": rows.cast(pl.Int64), **values, **_addresses(raw, len(table))})
+        absent = {
+            **dict.fromkeys(TIME_FIELDS, pl.Int64),
+            **dict.fromkeys(COUNTER_FIELDS, pl.UInt64),
+            **SCHEMA,
+        }
+        frame = frame.with_columns(
+            pl.lit(None, dtype).alias(name) for name, dtype in absent.items() if name not in frame.columns
+        )
+
+        # A field that does not apply to a record, such as an ICMP flow's port, never rejects it.
+        has_ports = frame["protocol"].is_in([TCP, UDP, SCTP]).fill_null(True)
+        is_tcp = (frame["protocol"] == TCP).fill_null(True)
+        applies = {"src_port": has_ports, "dst_port": has_ports} | dict.fromkeys(
+            ("tcp_flags", *FLAG_FIELDS), is_tcp
+        )
+        faults = {f"{end}_ip": frame[f"{end}_low"].is_null() for end in ("src", "dst")}
+        faults |= {
+            field: found.bad & applies.get(field, True)
+            for field, found in read.items()
+            if found and found.bad is not None
+        }
+        dropped = _dropped(frame["row"], raw, faults)
+
+        flows = frame.with_columns(
+            *derived.consistent_times(),
+            *derived.both_directions(frame),
+            *(pl.when(has_ports).then(pl.col(port)).alias(port) for port in ("src_port", "dst_port")),
+            tcp_flags=pl.when(is_tcp).then(derived.tcp_flags(frame)),
+        ).select(*(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()), "row")
+        if self.reading.site_field or "site" in self.reading.columns:
+            site = pl.col("site") if "site" in frame.columns else pl.lit(None, pl.String)
+            flows = flows.hstack(frame.with_columns(site=site.fill_null(DEFAULT_SITE)).select("site"))
+        if len(dropped):
+            flows = flows.join(dropped, on="row", how="anti", maintain_order="left")
+        return Parsed(flows.rechunk(), dropped, binding)
+
+    def _read(self, field: str, raw: pl.Series, binding: Binding, separator: str) -> Cells | None:
+        layout = binding.layout
+        unit = self.reading.units.get(field) or (
+            None if field in self.reading.columns else layout.units.get(field)
+        )
+        if field in TIME_FIELDS:
+            return self._times.read(raw, unit, layout, separator)
+        if field == "duration":
+            if raw.dtype == pl.Duration:
+                return Cells(raw.dt.total_microseconds() / SECOND)
+            found = cells.real_numbers(raw, separator, whole=unit in ("us", "ns"))
+            seconds = found.values * UNITS[unit or "s"]
+            if wrap := layout.duration_wrap:
+                seconds = (wrap - seconds).zip_with(
+                    seconds.is_between(wrap - 300, wrap).fill_null(False), seconds
+                )
+            return Cells(seconds.set(~seconds.is_between(0, derived.LONGEST_FLOW / SECOND), None), found.bad)
+        if field in COUNTER_FIELDS or field in FLAG_FIELDS:
+            return cells.whole_numbers(raw, pl.UInt64, separator)
+        if field in ("src_port", "dst_port"):
+            return cells.whole_numbers(raw, pl.UInt16, separator, cells.port_from_name)
+        if field == "protocol":
+            return cells.protocols(raw, separator)
+        if field == "tcp_flags":
+            if layout.flags is flags_from_text or field in self.reading.columns:
+                found = cells.whole_numbers(raw, pl.UInt16, separator, flags_from_text)
+                return Cells(found.values % 256, found.bad)
+            return cells.mend(raw, cells.nulls(len(raw), pl.UInt8), layout.flags)
+        if field == "label":
+            known = {
+                name.casefold(): meaning for name, meaning in {**layout.labels, **self.reading.labels}.items()
+            }
+
+            def read_label(text: str) -> bool | None:
+                return (
+                    _MEANINGS[known[text.casefold()]] if text.casefold() in known else label_from_text(text)
+                )
+
+            return cells.mend(raw, cells.nulls(len(raw), pl.Boolean), read_label, unset=frozenset())
+        if field in ("site", "state"):
+            text = raw.cast(pl.String).str.strip_chars().str.head(LONGEST_SITE_NAME)
+            return Cells(text.set(text == "", None))
+        return None  # an address
+
+
+def _addresses(raw: dict[str, pl.Series], length: int) -> dict[str, pl.Series]:
+    unset = cells.nulls(length, pl.String)
+    high, low = cells.addresses(
+        pl.concat([raw.get(end, unset).cast(pl.String) for end in ("src_ip", "dst_ip")])
+    )
+    if "src_ip6" in raw or "dst_ip6" in raw:  # the family that is not in use is filled with zeros
+        high6, low6 = cells.addresses(pl.concat([raw.get(end, unset) for end in ("src_ip6", "dst_ip6")]))
+        use6 = (low.fill_null(IPV4_PREFIX) == IPV4_PREFIX) & ((high6 | low6) != 0).fill_null(False)
+        high, low = high6.zip_with(use6, high), low6.zip_with(use6, low)
+    return {
+        "src_high": high[:length],
+        "src_low": low[:length],
+        "dst_high": high[length:],
+        "dst_low": low[length:],
+    }
+
+
+def _dropped(rows: pl.Series, raw: dict[str, pl.Series], faults: dict[str, pl.Series]) -> pl.DataFrame:
+    """Each unusable row, with the first reason that holds for it."""
+    parts = [pl.DataFrame(schema=DROPPED)]
+
+    def add(where: pl.Series, text: pl.Series, reason: pl.Expr, rejected: bool) -> None:
+        found = pl.DataFrame({"row": rows, "text": text.cast(pl.String)}).filter(where)
+        parts.append(found.select("row", reason=reason, text=pl.col("text").str.head(200), rejected=rejected))
+
+    if "protocol" in raw and raw["protocol"].dtype == pl.String:
+        names = [name for name in raw["protocol"].drop_nulls().unique() if name.strip().lower() in NOT_IP]
+        if names:
+            reason = pl.col("text").str.strip_chars().str.to_lowercase()
+            add(raw["protocol"].is_in(names), raw["protocol"], reason, rejected=False)
+    for field, bad in faults.items():
+        if bad.any():
+            blank = pl.col("text").fill_null("").str.strip_chars() == ""
+            reason = pl.when(blank).then(pl.lit(f"no {field}")).otherwise(pl.lit(f"bad {field}"))
+            add(bad, raw.get(field, cells.nulls(len(rows), pl.String)), reason, rejected=True)
+    return pl.concat(parts).unique("row", keep="first").sort("row") if parts[1:] else parts[0]

@@ -1,0 +1,69 @@
+"""What a layout declares, and how a set of column names is matched to one."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from .codes import flags_from_text
+
+TIME_FIELDS = ("start", "end", "received")
+COUNTER_FIELDS = ("packets", "bytes", "reverse_packets", "reverse_bytes", "total_packets", "total_bytes")
+FLAG_FIELDS = ("fin_count", "syn_count", "rst_count", "psh_count", "ack_count")  # in the order of their bits
+FIELDS = (
+    *TIME_FIELDS,
+    *("duration", "src_ip", "dst_ip", "src_ip6", "dst_ip6", "src_port", "dst_port", "protocol"),
+    *COUNTER_FIELDS,
+    *("state", "tcp_flags"),
+    *FLAG_FIELDS,
+    *("label", "site"),
+)
+UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A column name without the case, spaces and punctuation that copies of a layout differ in."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    columns: Mapping[str, str]  # our field to its names in this layout, separated by "|", best first
+    signature: str = ""  # names, one of which must be present beside the addresses
+    spelling: str = ""  # a name that must be present exactly so
+    lacks: str = ""  # names that must all be absent
+    units: Mapping[str, str] = field(default_factory=dict)  # durations default to s; epochs go by size
+    flags: Callable[[str], int | None] = flags_from_text
+    labels: Mapping[str, str] = field(default_factory=dict)  # labels that mean something else here
+    date_order: str | None = None
+    afternoon_until: int = 0  # hours from 1 to this are afternoon where a date has no AM or PM
+    duration_wrap: float = 0.0  # seconds: a duration just under this was written as this minus the real one
+    # For files published without a header: the columns in order, and a pattern that a row matches.
+    headerless: str = ""
+    headerless_row: str = ""
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A layout, and which of a source's columns holds each field."""
+
+    layout: Layout
+    columns: Mapping[str, str]
+    names: Sequence[str]  # all of the source's columns
+
+    @property
+    def has_addresses(self) -> bool:
+        return all(end in self.columns or f"{end}6" in self.columns for end in ("src_ip", "dst_ip"))
+
+
+@lru_cache(maxsize=64)
+def _by_plain_name(names: tuple[str, ...]) -> dict[str, str]:
+    return {plain(name): name for name in reversed(names)}
+
+
+def find_column(names: Iterable[str], wanted: str) -> str | None:
+    """The first of the `wanted` names (separated by "|") that is present, as the source spells it."""
+    present = _by_plain_name(tuple(names))
+    return next((present[key] for key in map(plain, wanted.split("|")) if key and key in present), None)

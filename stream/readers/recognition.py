@@ -1,0 +1,99 @@
+"""Chooses the layout of a source from its column names or, with no header, from a row."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..addresses import pack
+from ..errors import FlowprismError
+from ..settings import Reading
+from .layout import FIELDS, TIME_FIELDS, UNITS, Binding, Layout, find_column
+from .layouts import FLOWPRISM, LAYOUTS
+
+_HOW_TO_MAP = "Name them with --columns, for example --columns src_ip=From,dst_ip=To,start=When"
+_LABEL_MEANINGS = ("attack", "benign", "unlabelled")
+
+
+def check(reading: Reading) -> None:
+    """Refuse settings that could never apply."""
+    for option, given, known in (
+        ("--columns", reading.columns, FIELDS),
+        ("--units", reading.units, (*TIME_FIELDS, "duration")),
+        ("--units", reading.units.values(), tuple(UNITS)),
+        ("--labels", reading.labels.values(), _LABEL_MEANINGS),
+    ):
+        for word in given:
+            if word not in known:
+                raise FlowprismError(f"{option}: {word!r} is not one of {', '.join(known)}")
+
+
+def mapped_columns(reading: Reading) -> dict[str, str]:
+    return {**reading.columns, **({"site": reading.site_field} if reading.site_field else {})}
+
+
+def recognise(names: Sequence[str], reading: Reading) -> Binding | None:
+    """The layout that explains most of the names. The user's mapping goes over it."""
+    candidates = (_bind(layout, names, reading) for layout in LAYOUTS if _fits(layout, names))
+    usable = [binding for binding in candidates if binding.has_addresses]
+    return max(usable, key=lambda binding: len(binding.columns), default=None)
+
+
+def recognise_row(cells: Sequence[str], reading: Reading) -> Binding | None:
+    """The layout of a row in a file without a header. Columns are named by their number, from 1."""
+    numbers = [str(number) for number in range(1, len(cells) + 1)]
+    candidates = [_bind(FLOWPRISM, numbers, reading)]
+    for layout in LAYOUTS:
+        names = layout.headerless.split(",")
+        if len(names) == len(cells) and re.search(layout.headerless_row, " ".join(cells)):
+            named = _bind(layout, names, Reading()).columns
+            by_number = {field: numbers[names.index(name)] for field, name in named.items()}
+            candidates.append(_bind(replace(layout, columns=by_number), numbers, reading))
+    for binding in candidates:
+        ends = [binding.columns.get(end) for end in ("src_ip", "dst_ip")]
+        if all(end and pack(cells[int(end) - 1]) for end in ends):
+            return binding
+    return None
+
+
+def require_mapped(binding: Binding, reading: Reading) -> None:
+    """A column that the user named must exist: leaving it out would quietly change the result."""
+    for field, name in mapped_columns(reading).items():
+        if field not in binding.columns:
+            raise FlowprismError(f"there is no column {name!r} for {field}; found {_listed(binding.names)}")
+
+
+def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
+    """Name the columns that the nearest layout misses."""
+    nearest = max(
+        (_bind(layout, names, reading) for layout in LAYOUTS), key=lambda binding: len(binding.columns)
+    )
+    layout = nearest.layout
+    wanted = {**layout.columns, **reading.columns}
+    missing = [wanted[end].split("|")[0] for end in ("src_ip", "dst_ip") if end not in nearest.columns]
+    if missing:
+        cause = f"no column {' or '.join(missing)}, so the records have no addresses"
+    else:
+        cause = f"not a known flow layout (the nearest, {layout.name}, has {layout.signature.split('|')[0]})"
+    return f"{cause}; found {_listed(names)}. {_HOW_TO_MAP}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name.strip()[:30]) for name in names[:12]) + (", ..." if len(names) > 12 else "")
+
+
+def _fits(layout: Layout, names: Sequence[str]) -> bool:
+    return (
+        (not layout.signature or find_column(names, layout.signature) is not None)
+        and (not layout.spelling or layout.spelling in names)
+        and (not layout.lacks or find_column(names, layout.lacks) is None)
+    )
+
+
+def _bind(layout: Layout, names: Sequence[str], reading: Reading) -> Binding:
+    mapped = mapped_columns(reading)
+    found = {field: find_column(names, wanted) for field, wanted in {**layout.columns, **mapped}.items()}
+    taken = {found[field] for field in mapped if field != "site"}
+    columns = {
+        field: name for field, name in found.items() if name and (field in mapped or name not in taken)
+    }
+    return Binding(layout, columns, names)

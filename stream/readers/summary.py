@@ -1,0 +1,59 @@
+"""What `inspect` says about files."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from ..flows import iso_time
+from ..settings import Reading
+from .files import read_files
+from .tally import Tally
+
+
+def summarise(paths: Sequence[str], reading: Reading) -> dict[str, Any]:
+    tally = Tally()
+    hosts = [pl.DataFrame(schema={"high": pl.UInt64, "low": pl.UInt64})]
+    totals = dict.fromkeys(("packets", "bytes"), 0)
+    labels = dict.fromkeys(("attack", "benign", "unlabelled"), 0)
+    starts: list[int] = []
+    for flows in read_files(paths, reading, tally):
+        hosts.append(
+            pl.concat(flows.select(high=f"{end}_high", low=f"{end}_low") for end in ("src", "dst")).unique()
+        )
+        if sum(map(len, hosts[1:])) > len(hosts[0]):
+            hosts = [pl.concat(hosts).unique()]
+        for name in totals:
+            totals[name] += sum(
+                int(flows[column].cast(pl.Int128).sum()) for column in (name, f"reverse_{name}")
+            )
+        for name, count in zip(
+            labels,
+            (flows["attack"].sum(), (~flows["attack"]).sum(), flows["attack"].null_count()),
+            strict=True,
+        ):
+            labels[name] += int(count)
+        start = flows["start"].fill_null(flows["end"]).drop_nulls()
+        starts += [start[index] for index in (start.arg_min(), start.arg_max()) if index is not None]
+    return {
+        "format": ", ".join(tally.bindings),
+        "records": tally.flows,
+        "addresses": pl.concat(hosts).n_unique(),
+        **totals,
+        "first_start": iso_time(min(starts)) if starts else None,
+        "last_start": iso_time(max(starts)) if starts else None,
+        "skipped": tally.dropped,
+        "labels": labels,
+        "ignored": [
+            name.strip()
+            for binding in tally.bindings.values()
+            for name in binding.names
+            if name.strip() and name not in binding.columns.values()
+        ],
+        "columns": {
+            field: name.strip()
+            for binding in tally.bindings.values()
+            for field, name in binding.columns.items()
+            if name in binding.names
+        },
+    }

@@ -1,0 +1,41 @@
+"""Accounts for every record that is read."""
+
+import logging
+from collections import Counter
+
+from .convert import Parsed
+from .layout import Binding
+
+log = logging.getLogger(__name__)
+
+_SHOWN = 10  # bad rows of each reason that are named one by one
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.flows = 0
+        self.skipped: Counter[str] = Counter()  # sound records that are not flows
+        self.rejected: Counter[str] = Counter()
+        self.bindings: dict[str, Binding] = {}  # by layout name
+
+    def add(self, source: str, parsed: Parsed) -> None:
+        self.flows += len(parsed.flows)
+        if parsed.binding:
+            self.bindings.setdefault(parsed.binding.layout.name, parsed.binding)
+        for (reason, rejected), rows in parsed.dropped.group_by("reason", "rejected", maintain_order=True):
+            if rejected:
+                for row, text in (
+                    rows.select("row", "text").head(max(0, _SHOWN - self.rejected[reason])).rows()
+                ):
+                    log.warning(
+                        "%s, line %d: skipped, %s%s", source, row, reason, f": {text!r:.120}" if text else ""
+                    )
+            (self.rejected if rejected else self.skipped)[reason] += len(rows)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        return dict((self.skipped + self.rejected).most_common())
+
+    def __str__(self) -> str:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
+        return f"{self.flows:,} flows" + (f" (skipped: {reasons})" if reasons else "")

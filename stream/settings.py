@@ -1,0 +1,81 @@
+"""The settings of the stages. This module is light, so that the command line can import it at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from math import gcd
+from typing import Any
+
+from .errors import FlowprismError
+
+PRIVATE_NETS = tuple(
+    ip_network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10")
+)
+MOST_PANES = 60
+LONGEST_WINDOW = 86_400
+
+
+@dataclass(frozen=True)
+class Reading:
+    timezone: str = "UTC"  # of times that name none
+    date_order: str | None = None  # "day-first" or "month-first"
+    columns: Mapping[str, str] = field(default_factory=dict)  # our field to the file's column
+    units: Mapping[str, str] = field(default_factory=dict)  # our field to "s", "ms", "us" or "ns"
+    labels: Mapping[str, str] = field(default_factory=dict)  # a label to "attack", "benign" or "unlabelled"
+    site_field: str | None = None
+
+
+@dataclass(frozen=True)
+class Windowing:
+    window: float = 60.0  # seconds
+    step: float = 60.0
+    window_records: int = 10_000  # for input without times
+    local_nets: tuple[IPv4Network | IPv6Network, ...] = PRIVATE_NETS
+
+    def __post_init__(self) -> None:
+        if not 0.001 <= self.step <= self.window <= LONGEST_WINDOW:
+            raise FlowprismError(
+                f"the step ({self.step:g}s) must be at least 1ms and no longer than the window "
+                f"({self.window:g}s), and the window at most a day"
+            )
+        if self.panes > MOST_PANES:
+            raise FlowprismError(
+                f"a window of {self.window:g}s with a step of {self.step:g}s would be cut into {self.panes} "
+                f"pieces, and the limit is {MOST_PANES}; choose a longer step that divides the window"
+            )
+
+    @property
+    def length(self) -> int:
+        """Of a window, in microseconds."""
+        return round(self.window * 1e6)
+
+    @property
+    def stride(self) -> int:
+        """The step, in microseconds."""
+        return round(self.step * 1e6)
+
+    @property
+    def pane(self) -> int:
+        """The longest stretch of time that windows share whole, in microseconds."""
+        return gcd(self.length, self.stride)
+
+    @property
+    def panes(self) -> int:
+        """In a window."""
+        return self.length // self.pane
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where Kafka is, and what our topics there are called."""
+
+    kafka: tuple[str, ...]  # bootstrap servers
+    prefix: str = "flowprism"
+    partitions: int = 4  # of topics that are made
+
+    def topic(self, name: str) -> str:
+        return f"{self.prefix}.{name}"
+
+    def client(self) -> dict[str, Any]:
+        """The arguments that kafka-python's and aiokafka's clients all take."""
+        return {"bootstrap_servers": list(self.kafka), "client_id": self.prefix}

@@ -1,0 +1,80 @@
+"""The window stage's state as plain values and arrays, for checkpoints."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .exchanges import Exchanges, Nodes
+from .live import LiveWindows, Site
+from .positions import Seen
+from .stage import Pane
+from .watermark import Moment, Reading, Recent
+
+log = logging.getLogger(__name__)
+
+
+def snapshot(live: LiveWindows) -> dict[str, Any]:
+    return {
+        "length": live.windowing.length,
+        "stride": live.windowing.stride,
+        "clock": live.clock,
+        "time": live.time,
+        "readings": live.readings,
+        "sites": [_site(name, site) for name, site in live.sites.items()],
+    }
+
+
+def _site(name: str, site: Site) -> dict[str, Any]:
+    windows, history, panes = site.windows, site.windows.history, site.windows.panes
+    return {
+        "name": name,
+        "seen": site.seen,
+        "ahead": site.ahead,
+        "recent": site.progress.recent,
+        "trail": list(site.progress.trail),
+        "heard": site.progress.heard,
+        "held": [pl.concat([held.flows for held in panes.held], rechunk=True)] if panes.held else [],
+        "open_from": None if panes.oldest_open is None else panes.oldest_open * panes.size,
+        "closed": windows.closed,
+        "next_window": windows.next_window,
+        "history": {
+            "clock": history.clock,
+            "keys": history.keys.view(np.uint8),
+            "last_seen": history.last_seen,
+            "local": history.local,
+            "rows": history.rows,
+        },
+    }
+
+
+def restore(live: LiveWindows, state: dict[str, Any]) -> None:
+    live.clock, live.time = state["clock"], state["time"]
+    live.readings = {source: Reading(**reading) for source, reading in state["readings"].items()}
+    same_windows = (state["length"], state["stride"]) == (live.windowing.length, live.windowing.stride)
+    for saved in state["sites"]:
+        site = live.sites[saved["name"]] = Site(saved["name"], live.windowing)
+        site.seen = {source: Seen(**seen) for source, seen in saved["seen"].items()}
+        site.ahead = saved["ahead"]
+        site.progress.recent = {source: Recent(**recent) for source, recent in saved["recent"].items()}
+        site.progress.trail.extend(Moment(**moment) for moment in saved["trail"])
+        site.progress.heard = saved["heard"]
+        windows, history = site.windows, site.windows.history
+        for flows in saved["held"]:
+            windows.add(flows)
+        if saved["open_from"] is not None:
+            windows.panes.oldest_open = saved["open_from"] // windows.panes.size
+        if not same_windows:
+            log.warning(
+                "site %r: the window or step has changed, so its hosts' history starts afresh", saved["name"]
+            )
+            continue
+        windows.next_window = saved["next_window"]
+        windows.closed = [
+            Pane(pane["number"], pane["flows"], Nodes(**pane["nodes"]), Exchanges(**pane["exchanges"]))
+            for pane in saved["closed"]
+        ]
+        past = saved["history"]
+        history.clock, history.keys = past["clock"], past["keys"].view("S16")
+        history.last_seen, history.local, history.rows = past["last_seen"], past["local"], past["rows"]

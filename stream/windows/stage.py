@@ -1,0 +1,126 @@
+"""The window stage of one site: flows and a watermark in, graphs out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ..settings import Windowing
+from . import exchanges
+from .conversations import orient
+from .exchanges import Exchanges, Nodes
+from .features import describe, describe_new_peers
+from .graphs import Graphs, adjacency
+from .grouping import group
+from .history import History
+from .panes import END_OF_TIME, Panes
+
+_BATCH = 200_000  # exchanges: small overlapping windows are built together up to this many
+
+
+@dataclass(frozen=True)
+class Pane:
+    """A closed pane that an overlapping window still needs."""
+
+    number: int
+    flows: int
+    nodes: Nodes
+    exchanges: Exchanges
+
+
+class Windows:
+    def __init__(self, site: str, windowing: Windowing) -> None:
+        self.site = site
+        self.windowing = windowing
+        self.panes = Panes(windowing)
+        self.history = History(windowing)
+        self.closed: list[Pane] = []
+        self.next_window: int | None = None  # with overlap: the first that has not been given
+
+    def add(self, flows: pl.DataFrame) -> None:
+        self.panes.add(flows)
+
+    def advance(self, watermark: int) -> Iterator[Graphs]:
+        """The graphs of the windows that end by the watermark. A window without flows has none."""
+        if self.panes.went_back():
+            yield from self._overlapping(END_OF_TIME)
+            self.panes.oldest_open = self.next_window = None
+        if (forced := self.panes.overflow()) is not None:
+            self.panes.counts["closed early"] += 1
+            watermark = max(watermark, forced)
+        for flows in self.panes.close(watermark):
+            numbers, counts = np.unique(flows["pane"].to_numpy(), return_counts=True)
+            nodes, table = exchanges.from_flows(flows, self.windowing.window)
+            if self.windowing.panes == 1:
+                yield self._graphs(nodes, table, counts)
+            else:
+                self.closed += _split(numbers, counts, nodes, table)
+                yield from self._overlapping((int(numbers[-1]) + 1) * self.windowing.pane)
+        if self.panes.oldest_open is not None and watermark >= self.panes.oldest_open * self.windowing.pane:
+            yield from self._overlapping(watermark)
+
+    def _overlapping(self, watermark: int) -> Iterator[Graphs]:
+        span, stride = self.windowing.panes, self.windowing.stride // self.windowing.pane
+        last = (watermark // self.windowing.pane - span) // stride
+        members: dict[int, list[Pane]] = {}
+        for pane in self.closed:
+            first = (pane.number - span) // stride + 1
+            if self.next_window is not None:
+                first = max(first, self.next_window)
+            for number in range(first, min(pane.number // stride, last) + 1):
+                members.setdefault(number, []).append(pane)
+        if not members:
+            return
+        self.next_window = max(members) + 1
+        self.closed = [pane for pane in self.closed if pane.number >= self.next_window * stride]
+        self.panes.oldest_open = max(self.panes.oldest_open or 0, max(members) * stride + span)
+
+        parts, counts = [], []
+        for number, panes in members.items():
+            parts += [(replace(p.nodes, span=np.full_like(p.nodes.span, number)), p.exchanges) for p in panes]
+            counts.append(sum(pane.flows for pane in panes))
+            if sum(counts) >= _BATCH or len(parts) > 4096 or number + 1 == self.next_window:
+                yield self._graphs(*exchanges.join(parts), np.array(counts))
+                parts, counts = [], []
+
+    def _graphs(self, nodes: Nodes, table: Exchanges, flows: NDArray[np.int64]) -> Graphs:
+        first_node = np.append(
+            np.flatnonzero(np.diff(nodes.span, prepend=nodes.span[0] - 1)), len(nodes.span)
+        )
+        talks = orient(table)
+        pairs = group(talks.node[0] << 32 | talks.node[1])
+        pair_nodes = talks.node.take(pairs.first, 1)
+        window = np.arange(len(flows)).repeat(np.diff(first_node))
+        features = describe(talks, pairs, window, self.windowing.length)
+        for start, stop in pairwise(first_node):
+            self.history.observe(nodes.address[start:stop], features[:, start:stop])
+        describe_new_peers(features, pair_nodes)
+        return Graphs(
+            self.site,
+            self.windowing.length,
+            nodes.span[first_node[:-1]] * self.windowing.stride,
+            flows,
+            first_node,
+            nodes.address,
+            features,
+            *adjacency(pair_nodes, len(window)),
+            talks,
+        )
+
+
+def _split(
+    numbers: NDArray[np.int64], flows: NDArray[np.int64], nodes: Nodes, table: Exchanges
+) -> list[Pane]:
+    node_cuts = np.append(np.searchsorted(nodes.span, numbers), len(nodes.span))
+    row_cuts = np.append(np.searchsorted(nodes.span[table.node[0]], numbers), table.node.shape[1])
+    panes = []
+    for number, count, (start, stop), rows in zip(
+        numbers, flows, pairwise(node_cuts), pairwise(row_cuts), strict=True
+    ):
+        part = table.take(slice(*rows))
+        own = Nodes(nodes.span[start:stop], nodes.address[start:stop])
+        panes.append(Pane(int(number), int(count), own, replace(part, node=part.node - start)))
+    return panes

@@ -1,0 +1,78 @@
+"""The host features: their names, their order, and how an alert words them."""
+
+from typing import NamedTuple
+
+
+class Feature(NamedTuple):
+    name: str
+    words: str
+    share: bool = False  # from 0 to 1
+    needs: str = ""  # the kind of field without which it is unknown
+
+
+_EACH_ROLE = (
+    Feature("flows", "connections {made}"),
+    Feature("peers", "{peers}"),
+    Feature("busiest_peer", "connections with the busiest of the {peers}"),
+    Feature("peer_degree", "hosts that each of the {peers} talks to"),
+    Feature("peer_load", "connections that each of the {peers} has in all"),
+    Feature("new_peers", "of the {peers} not seen lately", True, "history"),
+    Feature("ports", "destination ports of connections {made}", False, "ports"),
+    Feature("ports_per_peer", "most destination ports with one of the {peers}", False, "ports"),
+    Feature("top_port", "of connections {made} were to one port", True, "ports"),
+    Feature("low_ports", "of connections {made} were to ports below 1024", True, "ports"),
+    Feature("tcp", "of connections {made} were TCP", True, "protocol"),
+    Feature("udp", "of connections {made} were UDP", True, "protocol"),
+    Feature("icmp", "of connections {made} were ICMP", True, "protocol"),
+    Feature("syn_only", "of connections {made} never got past SYN", True, "flags"),
+    Feature("reset", "of connections {made} were reset", True, "flags"),
+    Feature("finished", "of connections {made} closed normally", True, "flags"),
+    Feature("unanswered", "of connections {made} got no answer", True, "counters"),
+    Feature("unasked", "of connections {made} were replies with no request", True, "counters"),
+    Feature("packets_sent", "packets sent as a {role}", False, "counters"),
+    Feature("packets_received", "packets received as a {role}", False, "counters"),
+    Feature("bytes_sent", "bytes sent as a {role}", False, "counters"),
+    Feature("bytes_received", "bytes received as a {role}", False, "counters"),
+    Feature("packet_size", "bytes a packet in connections {made}", False, "counters"),
+    Feature("flow_size", "bytes in a typical connection {made}", False, "counters"),
+    Feature("size_spread", "spread in the size of connections {made}", False, "counters"),
+    Feature("duration", "seconds that a typical connection {made} lasted", False, "duration"),
+    Feature("time_spread", "of the window spanned by connections {made}", True, "times"),
+    Feature("regularity", "regularity in the timing of connections {made}", True, "times"),
+)
+ROLES = {  # in the order of a conversation's ends
+    "out": {"role": "client", "made": "opened", "peers": "hosts contacted"},
+    "in": {"role": "server", "made": "received", "peers": "hosts connecting"},
+}
+_PRESENT = [
+    Feature(f"{prefix}_{feature.name}", feature.words.format(**words), feature.share, feature.needs)
+    for prefix, words in ROLES.items()
+    for feature in _EACH_ROLE
+]
+
+# Compared with the host's own recent windows.
+TRACKED = ("out_flows", "out_peers", "out_ports", "out_bytes_sent", "in_flows", "in_peers", "in_ports")
+_HISTORY = [
+    Feature("seen_lately", "of the last few windows had this host", True, "history"),
+    Feature("seen_usually", "of recent windows had this host", True, "history"),
+    Feature("client_usually", "of this host's recent windows had it open connections", True, "history"),
+    *(
+        Feature(f"{feature.name}_rise", f"times its own usual {feature.words}", False, feature.needs)
+        for name in TRACKED
+        for feature in _PRESENT
+        if feature.name == name
+    ),
+]
+
+FEATURES = (*_PRESENT, *_HISTORY)
+NAMES = [feature.name for feature in FEATURES]
+COLUMN = {name: index for index, name in enumerate(NAMES)}
+
+
+def optional_groups() -> dict[str, list[int]]:
+    """The columns that go missing together."""
+    groups: dict[str, list[int]] = {}
+    for index, feature in enumerate(FEATURES):
+        for need in {feature.needs, "history" if feature in _HISTORY else ""} - {""}:
+            groups.setdefault(need, []).append(index)
+    return dict(sorted(groups.items()))
