@@ -7,16 +7,17 @@ Scores = NDArray[np.float64]
 Labels = NDArray[np.bool_]
 
 
-def _curve(scores: Scores, labels: Labels) -> tuple[Scores, NDArray[np.intp], NDArray[np.intp]]:
+def _curve(scores: Scores, labels: Labels, weights: Scores | None) -> tuple[Scores, Scores, Scores]:
     """The distinct scores, highest first, with the hits and the number flagged at each."""
     order = np.argsort(-scores, kind="stable")
+    weights = np.ones(len(scores)) if weights is None else weights[order]
     last = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
-    return scores[order][last], np.cumsum(labels[order])[last], last + 1
+    return scores[order][last], np.cumsum(labels[order] * weights)[last], np.cumsum(weights)[last]
 
 
-def average_precision(scores: Scores, labels: Labels) -> float:
-    _, hits, flagged = _curve(scores, labels)
-    return float(np.sum(np.diff(hits, prepend=0) * hits / flagged) / max(hits[-1], 1))
+def average_precision(scores: Scores, labels: Labels, weights: Scores | None = None) -> float:
+    _, hits, flagged = _curve(scores, labels, weights)
+    return float(np.sum(np.diff(hits, prepend=0) * hits / flagged) / (hits[-1] or 1))
 
 
 def f1(flagged: Labels, labels: Labels) -> float:
@@ -27,12 +28,13 @@ def macro_f1(flagged: Labels, labels: Labels) -> float:
     return (f1(flagged, labels) + f1(~flagged, ~labels)) / 2
 
 
-def best_threshold(logits: Scores, labels: Labels, tolerance: float = 0.01) -> float:
-    """The middle of the range of thresholds whose F1 is within `tolerance` of the best, as a logit.
+def best_threshold(logits: Scores, labels: Labels, weights: Scores | None = None) -> float:
+    """The middle of the range of thresholds whose F1 is within a standard error of the best, as a logit.
 
     The very best point tends to sit at the edge of a plateau, where new data falls off it.
     """
-    levels, hits, flagged = _curve(logits, labels)
+    levels, hits, flagged = _curve(logits, labels, weights)
     quality = 2 * hits / (flagged + hits[-1])
-    good = np.flatnonzero(quality >= quality.max() - tolerance)
+    best = quality.max()
+    good = np.flatnonzero(quality >= best - np.sqrt(max(best * (1 - best), 0) / hits[-1]))
     return float(levels[good[0]] + levels[min(good[-1] + 1, len(levels) - 1)]) / 2

@@ -21,6 +21,7 @@ from .splits import split
 _BATCH_NODES = 4096
 _LEAST_STEPS = 20  # in an epoch: a small data set is passed over several times
 _MOST_POSITIVE_WEIGHT = 30.0
+_CROWD = 10  # attackers in a window, past which each counts for less
 _GROUP_DROPOUT = 0.1
 _LEAST_GAIN = 1e-4
 
@@ -86,7 +87,9 @@ def train(
         model.to(device)
         learning = list(_batches(windows, training, model))
         checking = list(_batches(windows, validation, model))
-        truth = labels[torch.cat([batch.nodes[validation[batch.nodes]] for batch in checking])].numpy() == 1
+        checked = torch.cat([batch.nodes[validation[batch.nodes]] for batch in checking])
+        worth = torch.cat([_worth(window.y) for window in windows])
+        truth, counts = labels[checked].numpy() == 1, worth[checked].double().numpy()
 
         @torch.no_grad()
         def validate(network: PseudoMetapathNet) -> Tensor:
@@ -94,13 +97,13 @@ def train(
             return torch.cat(parts).double()
 
         best, best_epoch, kept = -np.inf, 0, deepcopy(model.network.state_dict())
-        epochs = _epochs(model, learning, labels, training, recipe, optional)
+        epochs = _epochs(model, learning, labels == 1, worth * training, recipe, optional)
         for number, (network, loss) in enumerate(epochs, 1):
             logits = validate(network)
-            precision = metrics.average_precision(logits.numpy(), truth)
-            progress(Epoch(number, loss, precision))
+            progress(Epoch(number, loss, metrics.average_precision(logits.numpy(), truth)))
             # The ranking is often perfect long before the classes are well apart.
-            merit = precision - float(np.mean((probabilities(logits) - truth) ** 2))
+            merit = metrics.average_precision(logits.numpy(), truth, counts)
+            merit -= float(np.average((probabilities(logits) - truth) ** 2, weights=counts))
             if merit > best + _LEAST_GAIN:
                 best, best_epoch, kept = merit, number, deepcopy(network.state_dict())
             elif number - best_epoch >= recipe.patience:
@@ -108,7 +111,7 @@ def train(
 
     model.network.load_state_dict(kept)
     logits = validate(model.network)
-    model.threshold = float(1 / (1 + np.exp(-metrics.best_threshold(logits.numpy(), truth))))
+    model.threshold = float(1 / (1 + np.exp(-metrics.best_threshold(logits.numpy(), truth, counts))))
     return model, Report(
         epochs=number,
         best_epoch=best_epoch,
@@ -118,6 +121,11 @@ def train(
         average_precision=metrics.average_precision(logits.numpy(), truth),
         f1=metrics.f1(probabilities(logits) >= model.threshold, truth),
     )
+
+
+def _worth(labels: Tensor) -> Tensor:
+    """What each of a window's nodes counts for. A flood's thousands of sources must not outweigh all else."""
+    return torch.where(labels == 1, (_CROWD / (labels == 1).sum()).clamp(max=1).sqrt(), 1.0)
 
 
 def _batches(windows: Sequence[Data], wanted: Tensor, model: HostModel) -> Iterator[_Batch]:
@@ -137,15 +145,14 @@ def _batches(windows: Sequence[Data], wanted: Tensor, model: HostModel) -> Itera
 def _epochs(
     model: HostModel,
     batches: list[_Batch],
-    labels: Tensor,
-    training: Tensor,
+    positive: Tensor,
+    worth: Tensor,
     recipe: Recipe,
     optional: Sequence[Sequence[int]],
 ) -> Iterator[tuple[PseudoMetapathNet, float]]:
     """After each epoch: a running average of the network's weights, and the mean loss."""
-    positive = (labels == 1) & training
-    imbalance = float((training & ~positive).sum() / positive.sum())
-    weights = training * torch.where(positive, min(imbalance**0.5, _MOST_POSITIVE_WEIGHT), 1.0)
+    imbalance = float(worth[~positive].sum() / worth[positive].sum())
+    weights = worth * torch.where(positive, min(imbalance**0.5, _MOST_POSITIVE_WEIGHT), 1.0)
     weights = (weights * len(batches) / weights.sum()).to(model.device)
     targets = positive.float().to(model.device)
     groups = torch.zeros(len(optional), len(model.scaler.gain), device=model.device)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from .alerts.alert import Alert
 from .alerts.incidents import Incidents
 from .flows import iso_time
-from .offline import ahead, graphs_of, ordered_flows
+from .offline import graphs_of, ordered_flows
 from .readers.tally import Tally
 from .records import address_texts
+from .runtime import ahead
 from .settings import Reading, Windowing
 from .windows.graphs import Graphs
 

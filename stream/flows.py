@@ -29,6 +29,7 @@ SCHEMA = pl.Schema(
         "reverse_bytes": pl.UInt64,
         "tcp_flags": pl.UInt8,  # of both directions together
         "attack": pl.Boolean,
+        "exporter": pl.String,  # the router or probe that wrote the record
     }
 )
 

@@ -1,8 +1,6 @@
 """Chains the stages over files, in one process and with no broker."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import polars as pl
 
@@ -14,8 +12,6 @@ from .settings import Reading, Windowing
 from .windows.graphs import Graphs
 from .windows.panes import END_OF_TIME
 from .windows.stage import Windows
-
-T = TypeVar("T")
 
 
 def ordered_flows(
@@ -36,12 +32,3 @@ def graphs_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator
             yield from windows.advance(flows["end"][-1])
     for windows in sites.values():
         yield from windows.advance(END_OF_TIME)
-
-
-def ahead(items: Iterator[T]) -> Iterator[T]:
-    """Make each next item in a thread while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item

@@ -16,6 +16,7 @@ _AS_THEY_ARE = (
     "reverse_packets",
     "reverse_bytes",
     "tcp_flags",
+    "exporter",
 )
 
 

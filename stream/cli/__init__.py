@@ -1,12 +1,12 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
-import os
 import sys
 
 import click
 
 from ...model.errors import ModelError
 from ..errors import FlowprismError
+from ..runtime import tune_process
 from . import demo, files, kafka
 from .options import config
 
@@ -27,8 +27,7 @@ for command in (demo.demo, files.inspect, files.train, files.detect, kafka.repla
 
 
 def main() -> None:
-    # Waiting threads should sleep, not spin: the stages share the cores.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    tune_process()
     try:
         flowprism(prog_name="flowprism")
     except (FlowprismError, ModelError) as error:

@@ -125,6 +125,7 @@ def make_flows(
         "reverse_bytes": reverse * column(sizes[1]),
         "tcp_flags": column(flags),
         "attack": column(label != "benign"),
+        "exporter": None,
     }
     return (
         pl.DataFrame(columns)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ...model.errors import ModelError
 from ..errors import FlowprismError
+from ..runtime import tune_process
 from ..settings import Cluster, Reading, Windowing
 from .control import Control
 
@@ -72,6 +73,7 @@ def run_services(names: Sequence[str], plan: Plan) -> None:
 def _child(name: str, plan: Plan, may_finish: Event) -> None:
     logging.basicConfig(format=f"%(asctime)s %(levelname)s {name}: %(message)s", level=logging.ERROR)
     logging.getLogger("flowprism").setLevel(logging.INFO)
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes it on
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:

@@ -14,7 +14,7 @@ from .codes import NOT_IP, flags_from_text, label_from_text
 from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding
 from .times import TimeReader
 
-LONGEST_SITE_NAME = 100
+LONGEST_NAME = 100  # of a site or an exporter
 # `rejected` is true for a bad record, and false for one that is sound but is not a flow.
 DROPPED = pl.Schema({"row": pl.Int64, "reason": pl.String, "text": pl.String, "rejected": pl.Boolean})
 _MEANINGS = {"attack": True, "benign": False, "unlabelled": None}
@@ -121,8 +121,8 @@ class Converter:
                 )
 
             return cells.mend(raw, cells.nulls(len(raw), pl.Boolean), read_label, unset=frozenset())
-        if field in ("site", "state"):
-            text = raw.cast(pl.String).str.strip_chars().str.head(LONGEST_SITE_NAME)
+        if field in ("site", "state", "exporter"):
+            text = raw.cast(pl.String).str.strip_chars().str.head(LONGEST_NAME)
             return Cells(text.set(text == "", None))
         return None  # an address
 

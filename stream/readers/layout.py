@@ -16,7 +16,7 @@ FIELDS = (
     *COUNTER_FIELDS,
     *("state", "tcp_flags"),
     *FLAG_FIELDS,
-    *("label", "site"),
+    *("label", "site", "exporter"),
 )
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 

@@ -23,6 +23,7 @@ FLOWPRISM = Layout(
         "reverse_bytes": "reverse_bytes",
         "tcp_flags": "tcp_flags",
         "label": "label",
+        "exporter": "exporter",
     },
     lacks="event_type",  # Suricata names its addresses as we do, but most of its events are not flows
 )
@@ -198,6 +199,25 @@ NETFLOW = Layout(
     duration_wrap=4294.967,
 )
 
+GOFLOW2 = Layout(
+    "goflow2",
+    {
+        "start": "time_flow_start_ns",
+        "end": "time_flow_end_ns",
+        "received": "time_received_ns",
+        "src_ip": "src_addr",
+        "dst_ip": "dst_addr",
+        "src_port": "src_port",
+        "dst_port": "dst_port",
+        "protocol": "proto",
+        "packets": "packets",
+        "bytes": "bytes",
+        "tcp_flags": "tcp_flags",
+        "exporter": "sampler_address",
+    },
+    signature="time_flow_start_ns|time_received_ns",
+)
+
 DARPA = Layout(
     "darpa",
     {"src_ip": "source", "dst_ip": "destination", "start": "time", "label": "attack"},
@@ -219,5 +239,6 @@ LAYOUTS = (
     CICFLOWMETER,
     CICIDS2017,
     NETFLOW,
+    GOFLOW2,
     DARPA,
 )

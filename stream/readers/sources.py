@@ -14,7 +14,7 @@ from typing import IO, AnyStr, cast
 from ..errors import FlowprismError
 
 STDIN = "-"
-BLOCK = 32 << 20
+BLOCK = 24 << 20
 LONGEST_LINE = 1 << 20
 _DEEPEST = 2  # gzip files in a zip
 _NOTES = (".md", ".pdf", ".html", ".png", ".jpg", ".docx")

@@ -211,9 +211,10 @@ def _timing(own: Index, start: NDArray[np.int64], nodes: int) -> tuple[Values, V
     latest = np.full(nodes, np.iinfo(np.int64).min)
     np.maximum.at(latest, own, start)
     keys = np.sort(own << 32 | np.minimum((latest[own] - start) // 1000, 2**32 - 1))
-    follows = np.flatnonzero(keys[1:] >> 32 == keys[:-1] >> 32)
-    owner, gap = keys[follows] >> 32, (keys[follows + 1] - keys[follows]).astype(np.float64)
-    count, total, squares = (np.bincount(owner, weights, nodes) for weights in (None, gap, gap * gap))
+    owner = keys >> 32
+    gap = np.diff(keys).astype(np.float64) * (owner[1:] == owner[:-1])
+    total, squares = (np.bincount(owner[1:], weights, nodes) for weights in (gap, gap * gap))
+    count = np.bincount(owner, None, nodes) - 1
     return total * 1000.0, _ratio(total * total, count * squares) * (count > 1)
 
 

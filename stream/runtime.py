@@ -1,0 +1,32 @@
+"""Makes good use of a few cores. The libraries that do the work release Python's lock while they do."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def tune_process() -> None:
+    """For Flowprism's own processes, before torch is imported."""
+    # Waiting threads should sleep, not spin: the stages share the cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # By default glibc hands each large array back to the kernel, and the next window faults it in again.
+    # That was a fifth of the time of `detect`.
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 1 << 30), (_M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(setting, value)
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make each next item in a thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
