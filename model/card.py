@@ -35,7 +35,7 @@ def read_card(path: Path) -> Card:
         version = fields.pop("format_version")
         if version != FORMAT_VERSION:
             raise ModelError(
-                f"{path} has model format {version}, and this release reads {FORMAT_VERSION}; upgrade Flowprism"
+                f"{path} has model format {version}, and this release reads {FORMAT_VERSION}; upgrade it"
             )
         return Card(**fields)
     except OSError as error:

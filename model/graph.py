@@ -29,7 +29,7 @@ class Graph:
         """Read a PyG `Data` or `Batch`. Direction, repeated edges and self-loops are dropped."""
         nodes = data.num_nodes
         edges = data.edge_index[:, data.edge_index[0] != data.edge_index[1]].long()
-        entries = torch.cat([edges[0] * nodes + edges[1], edges[1] * nodes + edges[0]]).unique()
+        entries = torch.unique(torch.cat([edges[0] * nodes + edges[1], edges[1] * nodes + edges[0]]))
         row_starts = torch.searchsorted(entries, torch.arange(nodes + 1, device=edges.device) * nodes)
         window = data.batch if data.batch is not None else edges.new_zeros(nodes)
         return cls(row_starts.int(), (entries % nodes).int(), window)

@@ -28,13 +28,13 @@ def macro_f1(flagged: Labels, labels: Labels) -> float:
     return (f1(flagged, labels) + f1(~flagged, ~labels)) / 2
 
 
-def best_threshold(logits: Scores, labels: Labels, weights: Scores | None = None) -> float:
-    """The middle of the range of thresholds whose F1 is within a standard error of the best, as a logit.
+def best_threshold(scores: Scores, labels: Labels, weights: Scores | None = None) -> float:
+    """The middle of the thresholds whose F1 is within a point, or a standard error, of the best.
 
     The very best point tends to sit at the edge of a plateau, where new data falls off it.
     """
-    levels, hits, flagged = _curve(logits, labels, weights)
+    levels, hits, flagged = _curve(scores, labels, weights)
     quality = 2 * hits / (flagged + hits[-1])
     best = quality.max()
-    good = np.flatnonzero(quality >= best - np.sqrt(max(best * (1 - best), 0) / hits[-1]))
+    good = np.flatnonzero(quality >= best - max(0.01, np.sqrt(abs(best * (1 - best)) / hits[-1])))
     return float(levels[good[0]] + levels[min(good[-1] + 1, len(levels) - 1)]) / 2

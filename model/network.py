@@ -66,7 +66,7 @@ class PseudoMetapathNet(nn.Module):
 
 def _on_parts(layer: nn.Linear, parts: list[Tensor]) -> Tensor:
     """`layer(cat(parts))`, without the copy."""
-    weights = layer.weight.T.split([part.shape[1] for part in parts])
+    weights = torch.split(layer.weight.T, [part.shape[1] for part in parts])
     result = torch.nn.functional.linear(parts[0], weights[0].T, layer.bias)
     for part, weight in zip(parts[1:], weights[1:], strict=True):
         result = result.addmm_(part, weight)

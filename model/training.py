@@ -111,7 +111,7 @@ def train(
 
     model.network.load_state_dict(kept)
     logits = validate(model.network)
-    model.threshold = float(1 / (1 + np.exp(-metrics.best_threshold(logits.numpy(), truth, counts))))
+    model.threshold = metrics.best_threshold(probabilities(logits), truth, counts)
     return model, Report(
         epochs=number,
         best_epoch=best_epoch,
@@ -130,7 +130,7 @@ def _worth(labels: Tensor) -> Tensor:
 
 def _batches(windows: Sequence[Data], wanted: Tensor, model: HostModel) -> Iterator[_Batch]:
     """The windows that hold a wanted node, shuffled and packed side by side."""
-    nodes = torch.arange(len(wanted)).split([window.num_nodes for window in windows])
+    nodes = torch.split(torch.arange(len(wanted)), [window.num_nodes for window in windows])
     order = [index for index in torch.randperm(len(windows)).tolist() if wanted[nodes[index]].any()]
     filled = np.cumsum([len(nodes[index]) for index in order]) // _BATCH_NODES
     for members in np.split(np.array(order), np.flatnonzero(np.diff(filled)) + 1):

@@ -36,7 +36,7 @@ class BetaWavelets(nn.Module):
         self.register_buffer("coefficients", beta_coefficients(order).float(), persistent=False)
 
     def forward(self, hidden: Tensor, graph: Graph) -> Tensor:
-        by_band = self.mix.weight.unflatten(1, (len(self.coefficients), -1))
+        by_band = torch.unflatten(self.mix.weight, 1, (len(self.coefficients), -1))
         by_power = torch.einsum("obi,bp->pio", by_band, self.coefficients)
         shift = graph.normalised_adjacency(hidden.dtype)
         mixed = torch.addmm(self.mix.bias, hidden, by_power[0])

@@ -24,7 +24,7 @@ def windows_of(path: Path, seconds: float) -> list[Data]:
 
 
 def measure(past: list[Data], test: list[Data], seed: int) -> tuple[float, float, float]:
-    """Average precision, F1 and macro-F1 over labelled sending hosts, at the threshold that training chose."""
+    """Average precision, F1 and macro-F1 over labelled sending hosts, at the model's own threshold."""
     model, _ = train(past, Recipe(seed=seed), choose_device(), list(optional_groups().values()))
     batch = Batch.from_data_list(test)
     counted = (batch.sender & (batch.y >= 0)).numpy()

@@ -87,10 +87,8 @@ def main() -> None:
         baseline = time.perf_counter() - began
     print(f"{flows:,} generated flows in {arguments.windows} windows, the last with {hosts:,} hosts")
     print(f"per record, graphs only  {baseline:6.1f} s  {flows / baseline:>9,.0f} flows/s")
-    print(
-        f"flowprism detect         {seconds:6.1f} s  {flows / seconds:>9,.0f} flows/s  {memory:.2f} GB  {alerts} alerts"
-    )
-    print(f"ratio                    {baseline / seconds:6.1f}x")
+    print(f"flowprism detect         {seconds:6.1f} s  {flows / seconds:>9,.0f} flows/s  {memory:.2f} GB")
+    print(f"ratio                    {baseline / seconds:6.1f}x  ({alerts} alerts)")
 
 
 if __name__ == "__main__":

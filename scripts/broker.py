@@ -20,9 +20,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "flowprism" / "presto-0.284"
 JARS = {  # by folder of the Presto server
-    "plugin/kafka": "kafka_2.12 kafka-clients scala- zookeeper zkclient metrics-core jopt slf4j log4j-over lz4 snappy "
-    "jackson-core jackson-databind jackson-dataformat-csv jackson-datatype-jdk8 jackson-module-scala "
-    "jackson-module-paranamer",
+    "plugin/kafka": "kafka_2.12 kafka-clients scala- zookeeper zkclient metrics-core jopt slf4j log4j-over "
+    "lz4 snappy jackson-core jackson-databind jackson-dataformat-csv jackson-datatype-jdk8 "
+    "jackson-module-scala jackson-module-paranamer",
     "plugin/delta": "scala-library zstd-jni",
     "plugin/redis": "paranamer",
     "lib": "jackson-annotations",

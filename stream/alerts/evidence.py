@@ -39,9 +39,11 @@ def explain(
         peers, peer_count, flows = _peers(graphs, suspect.node, rows)
         is_source = suspect.role == "source"
         kind = kind_of_source(host, peers[0]["ports"], graphs.length / 1e6) if is_source else "flood"
-        standing = np.where(_TELLING & (is_source == _OUTGOING), deviations[index], -np.inf).round(3)
+        # A source that sent only what looks like replies, as a reflector does, stands out as a server.
+        as_client = is_source and host["out_flows"] > 0
+        standing = np.where(_TELLING & (as_client == _OUTGOING), deviations[index], -np.inf).round(3)
         ranked = np.argsort(-standing, kind="stable")[:_FEATURES]
-        columns = ranked[standing[ranked] > 0].tolist() or [COLUMN["out_flows" if is_source else "in_flows"]]
+        columns = ranked[standing[ranked] > 0].tolist() or [COLUMN["out_flows" if as_client else "in_flows"]]
         features = [_feature(column, host[NAMES[column]], typical[column]) for column in columns]
         shares = sorted(((round(share[index], 3), path) for path, share in metapaths.items()), reverse=True)
         yield (

@@ -110,7 +110,8 @@ def train_model(
     live = sys.stderr.isatty()
 
     def progress(epoch: Epoch) -> None:
-        line = f"Epoch {epoch.number:>3}: loss {epoch.loss:.4f}, validation average precision {epoch.average_precision:.4f}"
+        line = f"Epoch {epoch.number:>3}: loss {epoch.loss:.4f}, "
+        line += f"validation average precision {epoch.average_precision:.4f}"
         click.echo("\r" * live + line, err=True, nl=not live)
 
     architecture = Architecture() if cutoff is None else Architecture(cutoff=cutoff, adaptive=False)

@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar
 
 import click
@@ -21,6 +22,8 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 def option(flag: str, *names: str, **traits: Any) -> Callable[[Command], Command]:
     variable = "FLOWPRISM_" + flag.removeprefix("--").replace("-", "_").upper()
+    if isinstance(traits.get("type"), FunctionType):
+        traits["type"] = values.Parsed(traits["type"])
     return click.option(
         flag, *names, envvar=variable, show_default=traits.pop("show_default", True), **traits
     )

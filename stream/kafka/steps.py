@@ -61,8 +61,9 @@ class ScoreStep:
             alerts = scorer.finish(item.site, incidents)
         elif item.length != round(scorer.card.window * 1e6):
             raise FlowprismError(
-                f"a window of {item.length / 1e6:g}s is waiting, and the model is for {scorer.card.window:g}s; "
-                "give the window agent the same model, and score what waits with `run score --drain` and a model that fits"
+                f"a window of {item.length / 1e6:g}s is waiting, and the model is for "
+                f"{scorer.card.window:g}s; give the window agent the same model, and score what waits "
+                "with `flowprism run score --drain` and a model that fits it"
             )
         else:
             alerts = scorer.alerts(item, scorer.score(item), incidents)

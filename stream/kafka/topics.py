@@ -1,7 +1,7 @@
 """Makes Flowprism's topics, or checks those that exist."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
@@ -62,7 +62,7 @@ def partition_counts(client: KafkaAdminClient) -> dict[str, int]:
 def ensure(
     client: KafkaAdminClient, wanted: Mapping[str, tuple[int, Mapping[str, object]]]
 ) -> dict[str, int]:
-    """Make the missing topics, each given with its partitions and settings. Returns the real partition counts."""
+    """Make the missing topics, given with their partitions and settings. Returns the real counts."""
     existing = partition_counts(client)
     for name, (partitions, configs) in wanted.items():
         if name in existing:
@@ -72,10 +72,8 @@ def ensure(
             "replication_factor": min(3, len(client.describe_cluster()["brokers"])),
             "configs": {key: str(value) for key, value in configs.items()},
         }
-        try:
+        with suppress(errors.TopicAlreadyExistsError):  # another service was quicker
             client.create_topics({name: options})
-        except errors.TopicAlreadyExistsError:
-            pass  # another service was quicker
     client.wait_for_topics(list(wanted))
     return {name: count for name, count in partition_counts(client).items() if name in wanted}
 

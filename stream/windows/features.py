@@ -120,7 +120,7 @@ def describe(talks: Conversations, pairs: Groups, window: Index, length: int) ->
 
         own = talks.node[end]
         # A late backlog's distinct counts are thinned like its volumes.
-        thinning = 1.0
+        thinning: Values | float = 1.0
         if talks.weight.min() < 1:
             thinning = _ratio(
                 np.bincount(own, talks.weight, len(window)), np.bincount(own, None, len(window))

@@ -91,6 +91,5 @@ class History:
         away = (self.clock - self.last_seen) / self._overlap
         passer = (self.rows[:, 1] <= self._overlap) & ~self.local
         keep = away <= np.where(passer, _FORGET_PASSERS_AFTER, _FORGET_AFTER)
-        self.keys, self.last_seen, self.local, self.rows = (
-            column[keep] for column in (self.keys, self.last_seen, self.local, self.rows)
-        )
+        self.keys, self.last_seen = self.keys[keep], self.last_seen[keep]
+        self.local, self.rows = self.local[keep], self.rows[keep]

@@ -55,7 +55,7 @@ class Panes:
         return stale > 1 and 2 * stale > len(self)
 
     def close(self, watermark: int) -> Iterator[pl.DataFrame]:
-        """The flows of the panes that end by the watermark, pane by pane, with `pane` and `weight` columns."""
+        """The flows of the panes that end by the watermark, in order, with `pane` and `weight` columns."""
         if self.oldest_open is not None and watermark // self.size <= self.oldest_open:
             return
         boundary = watermark // self.size * self.size

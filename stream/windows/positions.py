@@ -25,7 +25,7 @@ class Seen:
     def admit(self, offsets: Integers, indices: Integers, times: Integers) -> NDArray[np.bool_]:
         """Which of these rising positions are new. They count as seen from now on."""
         behind = (offsets < self.offset) | ((offsets == self.offset) & (indices <= self.index))
-        new = ~behind
+        new: NDArray[np.bool_] = ~behind
         if self.offset < 0 or (behind & ((times < self.earliest) | (times > self.latest))).any():
             new[:] = True
             self.earliest, self.latest = int(times.min()), int(times.max())

@@ -1,0 +1,195 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from making import assert_same_hosts, flow, flow_counts, frame, hosts, windows
+
+from flowprism.stream.kafka import blobs
+from flowprism.stream.settings import Windowing
+from flowprism.stream.windows.graphs import Graphs
+from flowprism.stream.windows.live import Batch, End, LiveWindows, Tick
+from flowprism.stream.windows.snapshot import restore, snapshot
+
+A, B = "10.0.0.1", "10.0.0.2"
+SOURCES = ["flows:0", "flows:1"]
+
+
+class Feed:
+    """Plays the intake, on a clock of its own."""
+
+    def __init__(self, windowing=None, lateness=10):
+        self.live = LiveWindows(windowing or Windowing(), lateness)
+        self.time = 1.8e9
+        self.offsets = dict.fromkeys(SOURCES, 0)
+        self.arrivals = {}
+        self.graphs = []
+
+    def handle(self, message):
+        self.graphs += [item for item in self.live.handle(message) if isinstance(item, Graphs)]
+        return message
+
+    def send(self, partition, records, site="site", arrival=None):
+        source = SOURCES[partition]
+        flows = frame(flow(A, B, record) if isinstance(record, int | float) else record for record in records)
+        self.arrivals[source] = int((arrival or self.time) * 1000)
+        flows = flows.with_columns(
+            offset=np.arange(len(flows)) + self.offsets[source],
+            index=0,
+            arrival=pl.lit(self.arrivals[source], pl.Int64),
+        )
+        self.offsets[source] += len(flows)
+        return self.handle(Batch(site, source, flows, SOURCES, self.time))
+
+    def wait(self, seconds, caught_up=SOURCES):
+        for _ in range(seconds):
+            self.time += 1
+            self.handle(Tick(dict(self.arrivals), caught_up, SOURCES, self.time))
+
+    def restart(self):
+        state = blobs.loads(blobs.dumps(snapshot(self.live)))
+        self.live = LiveWindows(self.live.windowing, self.live.lateness)
+        restore(self.live, state)
+
+    def closed(self, site="site"):
+        return flow_counts(part for part in self.graphs if part.site == site)
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.integers(0, 400) | st.integers(9000, 9100), min_size=1, max_size=60).map(sorted),
+    st.sampled_from([Windowing(60, 60), Windowing(60, 20)]),
+    st.randoms(),
+)
+def test_any_interleaving_with_repeats_and_restarts_gives_the_files_windows(times, windowing, random):
+    records = [flow(f"10.0.0.{n % 5}", B, time, src_port=40000 + n) for n, time in enumerate(times)]
+    queues = [[], []]
+    for record in records:
+        random.choice(queues).append(record)
+    feed, sent = Feed(windowing), []
+    while any(queues):
+        partition = random.choice([number for number in (0, 1) if queues[number]])
+        size = random.randint(1, 9)
+        sent.append(feed.send(partition, queues[partition][:size]))
+        del queues[partition][:size]
+        if random.random() < 0.3:
+            feed.handle(random.choice(sent))
+        if random.random() < 0.3:
+            feed.restart()
+    feed.handle(End())
+
+    expected = windows(records, windowing)
+    assert feed.closed() == flow_counts(expected)
+    assert_same_hosts(hosts(feed.graphs), hosts(expected))
+
+
+def test_a_window_closes_when_every_partition_has_passed_it_by_the_lateness():
+    feed = Feed()
+    feed.send(0, [1, 500, 500, 500])
+    feed.send(1, [2, 69, 69, 69])
+    assert feed.closed() == {}
+
+    feed.send(1, [70] * 9)
+
+    assert feed.closed() == {0: 2}
+
+
+def test_an_idle_partition_holds_nothing_open_but_one_with_a_backlog_does():
+    feed = Feed()
+    for second in range(0, 200, 10):
+        feed.send(0, [second] * 3)
+        feed.wait(10, caught_up=SOURCES[:1])
+    assert feed.closed() == {}
+
+    feed.wait(1)
+
+    assert feed.closed() == {0: 18, 60: 18, 120: 18}
+
+
+def test_after_a_quiet_spell_the_first_partition_to_wake_does_not_make_the_others_late():
+    feed = Feed()
+    feed.wait(60)
+    feed.send(0, range(0, 600, 2))
+    feed.wait(1)
+    feed.send(1, range(1, 600, 2))
+    feed.handle(End())
+
+    assert feed.closed() == dict.fromkeys(range(0, 600, 60), 60)
+
+
+def test_a_partition_that_is_busy_with_another_site_holds_nothing_open():
+    feed = Feed()
+    for second in range(0, 200, 10):
+        feed.send(0, [second] * 3)
+        feed.send(1, [second - 86_400] * 3, site="other")
+        feed.wait(10, caught_up=[])
+
+    assert feed.closed() == {0: 18, 60: 18}
+    assert list(feed.closed("other").values()) == [18, 18]
+
+
+def test_the_last_window_closes_when_the_stream_goes_quiet():
+    feed = Feed()
+    feed.send(0, [30, 40, 40])
+    feed.wait(25)
+    assert feed.closed() == {}
+
+    feed.wait(10)
+
+    assert feed.closed() == {0: 3}
+
+
+def test_an_outage_of_the_intake_is_not_taken_for_quiet():
+    feed = Feed()
+    feed.send(0, [1, 2, 3])
+    feed.time += 3600
+    feed.wait(1)
+
+    assert feed.closed() == {}
+
+
+def test_a_trickle_keeps_its_own_windows():
+    feed = Feed()
+    for second in range(0, 600, 40):
+        feed.send(0, [second])
+        feed.wait(40)
+    feed.wait(60)
+
+    assert feed.closed() == flow_counts(windows(flow(A, B, second) for second in range(0, 600, 40)))
+
+
+@pytest.mark.parametrize(
+    "wrong", [[49.7 * 86_400], [3 * 3600] * 4], ids=["an uptime wrap", "a clock hours ahead"]
+)
+def test_flows_from_the_future_move_nothing_and_are_still_scored(wrong):
+    feed = Feed()
+    for second in range(0, 300, 10):
+        for partition in (0, 1):
+            feed.send(partition, [second] * 10 + (wrong if second == 100 else []))
+        feed.wait(3)
+
+    assert feed.closed() == {0: 120, 60: 120 + 2 * len(wrong), 120: 120, 180: 120}
+    assert feed.live.sites["site"].windows.panes.counts["early"] == 2 * len(wrong)
+
+
+def test_a_topic_that_was_made_again_is_not_a_repeat():
+    feed = Feed()
+    feed.send(0, [1, 2, 3])
+    feed.offsets[SOURCES[0]] = 0
+    feed.time += 1
+    again = feed.send(0, [4, 5])
+    feed.handle(again)
+    feed.handle(End())
+
+    assert feed.closed() == {0: 5}
+
+
+def test_changing_the_window_keeps_the_flows_that_wait():
+    feed = Feed()
+    feed.send(0, [1, 61, 121])
+    old = blobs.loads(blobs.dumps(snapshot(feed.live)))
+    feed.live = LiveWindows(Windowing(600, 600), 10)
+    restore(feed.live, old)
+    feed.handle(End())
+
+    assert feed.closed() == {0: 3}
