@@ -21,7 +21,7 @@ _NOT_HOSTS = [
 def pack(text: str) -> bytes | None:
     """The 16 bytes of an address in any usual spelling, or None if it is not one."""
     text = text.strip().strip("[]").partition("%")[0]
-    if "." in text:
+    if "." in text and len(text) < 100:  # the search for padding is quadratic
         text = _PADDING.sub("", text if ":" in text else f"::ffff:{text}")
     try:
         return socket.inet_pton(socket.AF_INET6, text)

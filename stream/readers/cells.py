@@ -15,6 +15,7 @@ from ..addresses import IPV4_PREFIX, pack
 from .codes import OTHER_PROTOCOL, PROTOCOLS
 
 UNSET = frozenset({"", "-", "(empty)", "null", "none", "nan", "na", "n/a", "#n/a", "\\n"})
+LONGEST_VALUE = 100  # characters in a number or a time; reading a far longer one could take minutes
 _SPACES = re.compile(r"(?<=\d)[\s'\u2019_](?=\d{3})")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 
@@ -37,7 +38,7 @@ def mend(
     for cell in odd:
         try:
             values.append(None if cell.strip().lower() in unset else read(cell.strip()))
-        except (ValueError, OverflowError):
+        except (ValueError, ArithmeticError):
             values.append(None)
             bad.append(cell)
     mended = text.replace_strict(odd, pl.Series(values, dtype=quick.dtype), default=None)
@@ -52,15 +53,18 @@ def number(text: str, separator: str, whole: bool) -> Decimal:
     """A number as spreadsheets write it: with grouped thousands, a decimal comma or an exponent.
 
     In `1,234` and `1.234` the mark groups thousands if the number must be whole, or if it is a comma in
-    a comma-separated file. `2.000` is 2 unless the file is separated by semicolons.
+    a comma-separated file. `2.000` is 2 unless the file is separated by semicolons. With no separator, as in
+    JSON, a single point is always the decimal point.
     """
+    if len(text) > LONGEST_VALUE:
+        raise ValueError(text)
     text = _SPACES.sub("", text)
     if text[:2].lower() == "0x":
         return Decimal(int(text, 16))
     if grouped := _GROUPED.fullmatch(text):
         mark = grouped[1]
-        decimal_zeros = mark == "." and separator != ";" and text.endswith("000")
-        if grouped[2] or (whole and not decimal_zeros) or mark == separator:
+        point = mark == "." and (not separator or (separator != ";" and text.endswith("000")))
+        if grouped[2] or (whole and not point) or mark == separator:
             text = text.replace(mark, "")
     elif "." in text and "," in text:
         text = text.replace(min(".,", key=text.rfind), "")
@@ -100,8 +104,8 @@ def whole_numbers(
 def real_numbers(raw: pl.Series, separator: str, whole: bool) -> Cells:
     quick = raw.cast(pl.Float64, strict=False)
     doubtful = ~quick.is_finite()
-    if whole:
-        doubtful |= raw.cast(pl.String).str.contains(r"\.\d{3}$") if separator == ";" else False
+    if whole and separator == ";":
+        doubtful |= raw.str.contains(r"\.\d{3}$")
     return mend(raw, quick.set(doubtful, None), lambda text: float(number(text, separator, whole)))
 
 
@@ -113,9 +117,9 @@ def port_from_name(text: str) -> int:
 
 
 def protocol_from_name(text: str) -> int:
-    if not text[0].isalpha():
+    if not text[:1].isalpha():
         raise ValueError(text)
-    return PROTOCOLS.get(text.lower(), OTHER_PROTOCOL)
+    return PROTOCOLS.get(text.lower().rstrip("."), OTHER_PROTOCOL)
 
 
 def protocols(raw: pl.Series, separator: str) -> Cells:

@@ -1,21 +1,18 @@
 """Words that stand for numbers: protocols, TCP flags and labels. Each function reads one distinct value."""
 
 import re
+from collections.abc import Callable, Mapping
 
 from ..flows import ACK, FIN, ICMP, ICMP6, PSH, RST, SCTP, SYN, TCP, UDP
 
+LABEL_MEANINGS = {"attack": True, "benign": False, "unlabelled": None}
 OTHER_PROTOCOL = 255
 NOT_IP = ("arp", "rarp", "llc", "man", "lldp", "stp", "ipx/spx", "decnet", "loop", "eapol")
 PROTOCOLS = {
-    **{"tcp": TCP, "udp": UDP, "icmp": ICMP, "ipv6-icmp": ICMP6, "sctp": SCTP, "igmp": 2, "ipv6": 41},
-    **{"gre": 47, "esp": 50, "ah": 51, "ospf": 89, "pim": 103, "vrrp": 112},
-    **{
-        "icmp6": ICMP6,
-        "icmpv6": ICMP6,
-        "rtp": UDP,
-        "rtcp": UDP,
-        "udt": UDP,
-    },  # Argus names some UDP by content
+    **{"tcp": TCP, "udp": UDP, "icmp": ICMP, "sctp": SCTP, "igmp": 2, "ipv6": 41, "gre": 47, "esp": 50},
+    **{"ah": 51, "eigrp": 88, "ospf": 89, "ospfigp": 89, "pim": 103, "vrrp": 112, "l2tp": 115},
+    **dict.fromkeys(("ipv6-icmp", "icmp6", "icmpv6"), ICMP6),
+    **dict.fromkeys(("rtp", "rtcp", "udt"), UDP),  # Argus names some UDP by its content
 }
 
 _BITS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK, "U": 32, "E": 64, "C": 128}
@@ -23,14 +20,8 @@ _FLAG_WORDS = re.compile("FIN|SYN|RST|PSH|ACK|URG|ECE|CWR")
 _ZEEK_HISTORY = {"s": SYN, "h": SYN | ACK, "a": ACK, "d": PSH | ACK, "f": FIN, "r": RST}
 _OPEN = SYN | ACK | PSH
 _ZEEK_STATES = {
-    **{
-        "S0": SYN,
-        "REJ": SYN | RST | ACK,
-        "SF": _OPEN | FIN,
-        "S1": _OPEN,
-        "S2": _OPEN | FIN,
-        "S3": _OPEN | FIN,
-    },
+    **{"S0": SYN, "REJ": SYN | RST | ACK, "S1": _OPEN},
+    **dict.fromkeys(("SF", "S2", "S3"), _OPEN | FIN),
     **{"RSTO": _OPEN | RST, "RSTR": _OPEN | RST, "RSTOS0": SYN | RST, "RSTRH": SYN | ACK | RST},
     **{"SH": SYN | FIN, "SHR": SYN | ACK | FIN, "OTH": ACK},
 }
@@ -38,6 +29,14 @@ _ARGUS_STATES = {
     **{"REQ": SYN, "ACC": SYN | ACK, "CON": ACK | PSH, "EST": _OPEN, "FIN": _OPEN | FIN, "CLO": _OPEN | FIN},
     "RST": SYN | RST | ACK,
 }
+
+# Matched against a label's words, joined by single spaces.
+_BENIGN = re.compile(
+    r"(benign|normal|legitimate|clean|false|good)\b|(0( 0+)?|no|ok|no[nt]? attack|no[nt] malicious)$"
+)
+_UNLABELLED = re.compile(
+    r"(background|unknown|unlabell?ed|empty|null|none|nan|na|to)\b|(no label|needmanuallabel|n a)$"
+)
 
 
 def _union(letters: str, bits: dict[str, int]) -> int:
@@ -62,36 +61,17 @@ def flags_from_argus(text: str) -> int | None:
     return _union(text.upper(), _BITS) if "_" in text else _ARGUS_STATES.get(text.upper())
 
 
+def label_reader(meanings: Mapping[str, str]) -> Callable[[str], bool | None]:
+    """Like `label_from_text`, but the given labels mean what they are said to."""
+    known = {label.casefold(): LABEL_MEANINGS[meaning] for label, meaning in meanings.items()}
+    return lambda text: known.get(text.casefold(), label_from_text(text))
+
+
 def label_from_text(text: str) -> bool | None:
     """True for an attack, False for benign, and None for unlabelled. Any other name is an attack's."""
-    words = re.findall(r"[^\W_]+", text.casefold().removeprefix("flow="))
-    if words[:1] == ["from"]:
-        words = words[1:]
-    if not words:
-        return False if text == "-" else None
-    if words[0] in ("benign", "normal", "legitimate", "clean", "false", "good") or set(words) == {"0"}:
+    words = " ".join(re.findall(r"[^\W_]+", text.casefold().removeprefix("flow="))).removeprefix("from ")
+    if text == "-" or _BENIGN.match(words):
         return False
-    if words in (
-        ["no"],
-        ["ok"],
-        ["no", "attack"],
-        ["not", "attack"],
-        ["non", "attack"],
-        ["not", "malicious"],
-    ):
-        return False
-    unlabelled = (
-        "background",
-        "unknown",
-        "unlabelled",
-        "unlabeled",
-        "empty",
-        "null",
-        "none",
-        "nan",
-        "na",
-        "to",
-    )
-    if words[0] in unlabelled or words in (["no", "label"], ["needmanuallabel"], ["n", "a"]) or text == "-1":
+    if not words or _UNLABELLED.match(words) or text in ("-1", "-1.0"):
         return None
     return True

@@ -1,8 +1,5 @@
 """Turns a table of a layout's cells into flows, and says why any row could not become one."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-
 import polars as pl
 
 from ..addresses import IPV4_PREFIX
@@ -10,49 +7,34 @@ from ..flows import DEFAULT_SITE, SCHEMA, SCTP, SECOND, TCP, UDP
 from ..settings import Reading
 from . import cells, derived
 from .cells import Cells
-from .codes import NOT_IP, flags_from_text, label_from_text
-from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding
-from .times import TimeReader
+from .codes import NOT_IP, flags_from_text, label_reader
+from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding, Layout
+from .parsed import DROPPED, Parsed
+from .times import AMBIGUOUS_DATE, TimeReader
 
 LONGEST_NAME = 100  # of a site or an exporter
-# `rejected` is true for a bad record, and false for one that is sound but is not a flow.
-DROPPED = pl.Schema({"row": pl.Int64, "reason": pl.String, "text": pl.String, "rejected": pl.Boolean})
-_MEANINGS = {"attack": True, "benign": False, "unlabelled": None}
-
-
-@dataclass(frozen=True)
-class Parsed:
-    """Every record is in `flows` or in `dropped`. Both have a `row` column, which says where it stood."""
-
-    flows: pl.DataFrame
-    dropped: pl.DataFrame
-    binding: Binding | None
-
-
-def rejections(rows: Iterable[tuple[int, str, str]]) -> Parsed:
-    """Records that never reached conversion, each as row, reason and text."""
-    dropped = pl.DataFrame([(row, why, text[:600], True) for row, why, text in rows], DROPPED, orient="row")
-    return Parsed(pl.DataFrame(schema={**SCHEMA, "row": pl.Int64}), dropped, None)
+_TYPES = pl.Schema(
+    dict.fromkeys(TIME_FIELDS, pl.Int64()) | dict.fromkeys(COUNTER_FIELDS, pl.UInt64()) | SCHEMA
+)
 
 
 class Converter:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, one_file: bool = False) -> None:
+        """The rows of one file may settle each other's order of day and month. Messages may not."""
         self.reading = reading
-        self._times = TimeReader(reading)
+        self._times = TimeReader(reading, one_file)
 
-    def convert(self, table: pl.DataFrame, rows: pl.Series, binding: Binding, separator: str = ",") -> Parsed:
-        """`table` has the binding's columns, as text or typed, and `rows` numbers its rows."""
+    def convert(self, table: pl.DataFrame, rows: pl.Series, binding: Binding, separator: str = "") -> Parsed:
+        """`table` has the binding's columns, as text or typed, and `rows` numbers its rows.
+
+        `separator` is that of delimited text, whose numbers a spreadsheet may have written.
+        """
         raw = {field: table[name] for field, name in binding.columns.items() if table[name].count()}
         read = {field: self._read(field, column, binding, separator) for field, column in raw.items()}
         values = {field.replace("label", "attack"): found.values for field, found in read.items() if found}
         frame = pl.DataFrame({"row": rows.cast(pl.Int64), **values, **_addresses(raw, len(table))})
-        absent = {
-            **dict.fromkeys(TIME_FIELDS, pl.Int64),
-            **dict.fromkeys(COUNTER_FIELDS, pl.UInt64),
-            **SCHEMA,
-        }
         frame = frame.with_columns(
-            pl.lit(None, dtype).alias(name) for name, dtype in absent.items() if name not in frame.columns
+            pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in frame.columns
         )
 
         # A field that does not apply to a record, such as an ICMP flow's port, never rejects it.
@@ -69,12 +51,16 @@ class Converter:
         }
         dropped = _dropped(frame["row"], raw, faults)
 
-        flows = frame.with_columns(
-            *derived.consistent_times(),
-            *derived.both_directions(frame),
-            *(pl.when(has_ports).then(pl.col(port)).alias(port) for port in ("src_port", "dst_port")),
-            tcp_flags=pl.when(is_tcp).then(derived.tcp_flags(frame)),
-        ).select(*(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()), "row")
+        flows = (
+            derived.without_impossible_times(frame)
+            .with_columns(
+                *derived.consistent_times(),
+                *derived.both_directions(frame),
+                *(pl.when(has_ports).then(pl.col(port)).alias(port) for port in ("src_port", "dst_port")),
+                tcp_flags=pl.when(is_tcp).then(derived.tcp_flags(frame)),
+            )
+            .select(*(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()), "row")
+        )
         if self.reading.site_field or "site" in self.reading.columns:
             site = pl.col("site") if "site" in frame.columns else pl.lit(None, pl.String)
             flows = flows.hstack(frame.with_columns(site=site.fill_null(DEFAULT_SITE)).select("site"))
@@ -90,15 +76,7 @@ class Converter:
         if field in TIME_FIELDS:
             return self._times.read(raw, unit, layout, separator)
         if field == "duration":
-            if raw.dtype == pl.Duration:
-                return Cells(raw.dt.total_microseconds() / SECOND)
-            found = cells.real_numbers(raw, separator, whole=unit in ("us", "ns"))
-            seconds = found.values * UNITS[unit or "s"]
-            if wrap := layout.duration_wrap:
-                seconds = (wrap - seconds).zip_with(
-                    seconds.is_between(wrap - 300, wrap).fill_null(False), seconds
-                )
-            return Cells(seconds.set(~seconds.is_between(0, derived.LONGEST_FLOW / SECOND), None), found.bad)
+            return _durations(raw, unit, layout, separator)
         if field in COUNTER_FIELDS or field in FLAG_FIELDS:
             return cells.whole_numbers(raw, pl.UInt64, separator)
         if field in ("src_port", "dst_port"):
@@ -111,15 +89,7 @@ class Converter:
                 return Cells(found.values % 256, found.bad)
             return cells.mend(raw, cells.nulls(len(raw), pl.UInt8), layout.flags)
         if field == "label":
-            known = {
-                name.casefold(): meaning for name, meaning in {**layout.labels, **self.reading.labels}.items()
-            }
-
-            def read_label(text: str) -> bool | None:
-                return (
-                    _MEANINGS[known[text.casefold()]] if text.casefold() in known else label_from_text(text)
-                )
-
+            read_label = label_reader({**layout.labels, **self.reading.labels})
             return cells.mend(raw, cells.nulls(len(raw), pl.Boolean), read_label, unset=frozenset())
         if field in ("site", "state", "exporter"):
             text = raw.cast(pl.String).str.strip_chars().str.head(LONGEST_NAME)
@@ -127,13 +97,27 @@ class Converter:
         return None  # an address
 
 
+def _durations(raw: pl.Series, unit: str | None, layout: Layout, separator: str) -> Cells:
+    """In seconds. One that cannot be true is unset, and the flow is kept."""
+    if raw.dtype == pl.Duration:
+        raw, unit = raw.dt.total_microseconds(), "us"
+    unit = unit or "s"
+    found = cells.real_numbers(raw, separator, whole=unit in ("us", "ns", layout.units.get("duration")))
+    seconds = found.values * UNITS[unit]
+    if wrap := layout.duration_wrap:
+        under = (wrap - seconds).round(6)
+        seconds = under.zip_with(under.is_between(0, 300).fill_null(False), seconds)
+    return Cells(seconds.set(~seconds.is_between(0, derived.LONGEST_FLOW / SECOND), None), found.bad)
+
+
 def _addresses(raw: dict[str, pl.Series], length: int) -> dict[str, pl.Series]:
-    unset = cells.nulls(length, pl.String)
-    high, low = cells.addresses(
-        pl.concat([raw.get(end, unset).cast(pl.String) for end in ("src_ip", "dst_ip")])
-    )
+    def read(*ends: str) -> tuple[pl.Series, pl.Series]:
+        unset = cells.nulls(length, pl.String)
+        return cells.addresses(pl.concat([raw.get(end, unset).cast(pl.String) for end in ends]))
+
+    high, low = read("src_ip", "dst_ip")
     if "src_ip6" in raw or "dst_ip6" in raw:  # the family that is not in use is filled with zeros
-        high6, low6 = cells.addresses(pl.concat([raw.get(end, unset) for end in ("src_ip6", "dst_ip6")]))
+        high6, low6 = read("src_ip6", "dst_ip6")
         use6 = (low.fill_null(IPV4_PREFIX) == IPV4_PREFIX) & ((high6 | low6) != 0).fill_null(False)
         high, low = high6.zip_with(use6, high), low6.zip_with(use6, low)
     return {
@@ -159,7 +143,13 @@ def _dropped(rows: pl.Series, raw: dict[str, pl.Series], faults: dict[str, pl.Se
             add(raw["protocol"].is_in(names), raw["protocol"], reason, rejected=False)
     for field, bad in faults.items():
         if bad.any():
-            blank = pl.col("text").fill_null("").str.strip_chars() == ""
-            reason = pl.when(blank).then(pl.lit(f"no {field}")).otherwise(pl.lit(f"bad {field}"))
+            text = pl.col("text").fill_null("").str.strip_chars()
+            reason = (
+                pl.when(text == "")
+                .then(pl.lit(f"no {field}"))
+                .when(text.str.contains(AMBIGUOUS_DATE) & (field in TIME_FIELDS))
+                .then(pl.lit(f"bad or ambiguous {field}"))
+                .otherwise(pl.lit(f"bad {field}"))
+            )
             add(bad, raw.get(field, cells.nulls(len(rows), pl.String)), reason, rejected=True)
     return pl.concat(parts).unique("row", keep="first").sort("row") if parts[1:] else parts[0]

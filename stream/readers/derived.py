@@ -5,7 +5,25 @@ import polars as pl
 from ..flows import SECOND
 from .layout import FLAG_FIELDS
 
-LONGEST_FLOW = 30 * 86_400 * SECOND  # beyond this, one of the two times is wrong
+DAY = 86_400 * SECOND
+LONGEST_FLOW = 30 * DAY  # beyond this, one of the two times is wrong
+UNKNOWN_UNTIL = DAY  # zero stands for an unknown time, and a zone or a duration may have shifted it
+
+
+def without_impossible_times(frame: pl.DataFrame) -> pl.DataFrame:
+    """Unset the times that a collector's own clock rules out: zeros, and those that a wrap has moved."""
+    if not frame["received"].count():
+        return frame
+    start, end, received = pl.col("start"), pl.col("end"), pl.col("received")
+
+    def checked(time: pl.Expr, also: pl.Expr | bool) -> pl.Expr:
+        wrong = (received >= UNKNOWN_UNTIL) & (
+            (time < UNKNOWN_UNTIL) | (time > received + LONGEST_FLOW) | also
+        )
+        return pl.when(~wrong.fill_null(False)).then(time)
+
+    thrown_back = (end - start > LONGEST_FLOW) & ((end - received).abs() < DAY)
+    return frame.with_columns(start=checked(start, thrown_back), end=checked(end, False))
 
 
 def consistent_times() -> list[pl.Expr]:
@@ -13,9 +31,8 @@ def consistent_times() -> list[pl.Expr]:
     start, end, duration = pl.col("start"), pl.col("end"), pl.col("duration").cast(pl.Float64)
     span = (duration * SECOND).round().cast(pl.Int64).fill_null(0)
     sound = (end - start).is_between(0, LONGEST_FLOW)
-    # Zero stands for unknown, and a wrapped uptime counter throws a time ahead, never back.
-    unknown = 86_400 * SECOND
-    trust_start = end.is_null() | ((start >= unknown) & ((end < unknown) | (end > start)))
+    # A wrapped uptime counter usually throws a time ahead.
+    trust_start = end.is_null() | ((start >= UNKNOWN_UNTIL) & ((end < UNKNOWN_UNTIL) | (end > start)))
     return [
         pl.when(sound | trust_start).then(start).otherwise(end - span).alias("start"),
         pl.when(~sound.fill_null(False) & trust_start)
@@ -55,4 +72,6 @@ def tcp_flags(frame: pl.DataFrame) -> pl.Expr:
     counted = [
         (pl.col(name) > 0) * (1 << bit) for bit, name in enumerate(FLAG_FIELDS) if name in frame.columns
     ]
-    return pl.sum_horizontal(counted) if counted else pl.col("tcp_flags")
+    if not counted:
+        return pl.col("tcp_flags")
+    return pl.when(pl.coalesce(counted).is_not_null()).then(pl.sum_horizontal(counted)).otherwise("tcp_flags")

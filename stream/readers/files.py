@@ -1,9 +1,11 @@
 """Reads files of any layout as flows."""
 
 import io
+import lzma
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import polars as pl
@@ -11,14 +13,26 @@ import pyarrow as pa
 
 from ..errors import FlowprismError
 from ..settings import Reading
-from .convert import Converter, Parsed
+from .convert import Converter
 from .delimited import read_delimited
-from .json_records import UNKNOWN_LAYOUT, read_json
-from .recognition import check
+from .json_files import read_json
+from .json_records import UNKNOWN_LAYOUT
+from .parsed import Parsed
+from .recognition import check, require_times
 from .sources import open_sources
-from .tally import Tally
+from .tally import Tally, quoted
 
 _JSON = re.compile(rb'\A(\xef\xbb\xbf)?\s*\[\s*(\{|\]\s*\Z)|^(\xef\xbb\xbf)?\s*\{\s*"', re.MULTILINE)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+)
+_MOST_HELD = 100_000  # bad rows
 
 
 def read_files(paths: Sequence[str], reading: Reading, tally: Tally) -> Iterator[pl.DataFrame]:
@@ -28,17 +42,10 @@ def read_files(paths: Sequence[str], reading: Reading, tally: Tally) -> Iterator
         name = path
         try:
             for name, stream in open_sources(path):
-                yield from _usable(name, _read(stream, Converter(reading)), tally)
+                yield from _flows(name, _read(stream, Converter(reading, one_file=True)), reading, tally)
         except FlowprismError as error:
             raise FlowprismError(f"{name}: {error}") from error
-        except (
-            OSError,
-            EOFError,
-            zlib.error,
-            zipfile.BadZipFile,
-            NotImplementedError,
-            pa.ArrowException,
-        ) as error:
+        except _DAMAGE as error:
             cause = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"
             raise FlowprismError(f"{name}: {cause}") from error
 
@@ -55,25 +62,32 @@ def _read(stream: io.BufferedReader, converter: Converter) -> Iterator[Parsed]:
     return (read_json if is_json else read_delimited)(stream, converter)
 
 
-def _usable(name: str, parts: Iterator[Parsed], tally: Tally) -> Iterator[pl.DataFrame]:
-    """Refuse a source in which every record is bad, without reading all of a large one."""
+def _flows(name: str, parts: Iterator[Parsed], reading: Reading, tally: Tally) -> Iterator[pl.DataFrame]:
+    """Refuse a source in which every record is bad. Until one is good, warnings wait: one cause says more."""
     held: list[Parsed] = []
+    reasons: Counter[str] = Counter()
+    examples: dict[str, tuple[int, str]] = {}
+    usable = False
     for parsed in parts:
+        if not usable:
+            usable = len(parsed.flows) > 0
+            if usable and parsed.binding and not parsed.flows["end"].count():
+                require_times(parsed.binding, reading)
+            bad = parsed.dropped.filter("rejected")
+            reasons.update(dict(bad["reason"].value_counts().rows()))
+            examples = {
+                why: (row, text) for row, why, text, _ in bad.unique("reason", keep="first").rows()
+            } | examples
         held.append(parsed)
-        if len(parsed.flows) or sum(len(part.dropped) for part in held) > 100_000:
-            break
-    if held and not len(held[-1].flows):
-        bad = pl.concat(part.dropped for part in held).filter("rejected").sort("row")
-        if len(bad):
-            commonest = bad["reason"].mode().min()
-            row, reason, text, _ = bad.filter(pl.col("reason") == commonest).row(0)
-            if reason == UNKNOWN_LAYOUT:
-                raise FlowprismError(text)
-            raise FlowprismError(
-                f"no record can be read; line {row}: {reason}" + (f": {text!r:.120}" if text else "")
-            )
-    for source in (held, parts):
-        for parsed in source:
-            tally.add(name, parsed)
-            if len(parsed.flows):
-                yield parsed.flows.drop("row")
+        if usable or not 0 < reasons.total() <= _MOST_HELD:
+            for part in held:
+                tally.add(name, part)
+            held.clear()
+        if len(parsed.flows):
+            yield parsed.flows.drop("row")
+    if reasons and not usable:
+        reason = max(sorted(reasons), key=reasons.__getitem__)
+        row, text = examples[reason]
+        raise FlowprismError(
+            text if reason == UNKNOWN_LAYOUT else f"no record can be read; line {row}: {reason}{quoted(text)}"
+        )

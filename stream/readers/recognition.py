@@ -7,11 +7,15 @@ from dataclasses import replace
 from ..addresses import pack
 from ..errors import FlowprismError
 from ..settings import Reading
+from .codes import LABEL_MEANINGS
 from .layout import FIELDS, TIME_FIELDS, UNITS, Binding, Layout, find_column
 from .layouts import FLOWPRISM, LAYOUTS
 
+NO_COLUMN = "-"  # in --columns: leave the field unset
 _HOW_TO_MAP = "Name them with --columns, for example --columns src_ip=From,dst_ip=To,start=When"
-_LABEL_MEANINGS = ("attack", "benign", "unlabelled")
+_TIME_WORDS = re.compile(
+    r"\b(time|date|datetime|(time)?stamp|epoch|start|begin|first|last|seen|when|ts|utc)\b"
+)
 
 
 def check(reading: Reading) -> None:
@@ -20,7 +24,7 @@ def check(reading: Reading) -> None:
         ("--columns", reading.columns, FIELDS),
         ("--units", reading.units, (*TIME_FIELDS, "duration")),
         ("--units", reading.units.values(), tuple(UNITS)),
-        ("--labels", reading.labels.values(), _LABEL_MEANINGS),
+        ("--labels", reading.labels.values(), tuple(LABEL_MEANINGS)),
     ):
         for word in given:
             if word not in known:
@@ -33,7 +37,7 @@ def mapped_columns(reading: Reading) -> dict[str, str]:
 
 def recognise(names: Sequence[str], reading: Reading) -> Binding | None:
     """The layout that explains most of the names. The user's mapping goes over it."""
-    candidates = (_bind(layout, names, reading) for layout in LAYOUTS if _fits(layout, names))
+    candidates = (_bind(layout, names, reading) for layout in LAYOUTS if _fits(layout, names, reading))
     usable = [binding for binding in candidates if binding.has_addresses]
     return max(usable, key=lambda binding: len(binding.columns), default=None)
 
@@ -44,7 +48,8 @@ def recognise_row(cells: Sequence[str], reading: Reading) -> Binding | None:
     candidates = [_bind(FLOWPRISM, numbers, reading)]
     for layout in LAYOUTS:
         names = layout.headerless.split(",")
-        if len(names) == len(cells) and re.search(layout.headerless_row, " ".join(cells)):
+        fits = layout.headerless and len(names) <= len(cells) and not "".join(cells[len(names) :]).strip()
+        if fits and re.search(layout.headerless_row, " ".join(cells)):
             named = _bind(layout, names, Reading()).columns
             by_number = {field: numbers[names.index(name)] for field, name in named.items()}
             candidates.append(_bind(replace(layout, columns=by_number), numbers, reading))
@@ -58,8 +63,21 @@ def recognise_row(cells: Sequence[str], reading: Reading) -> Binding | None:
 def require_mapped(binding: Binding, reading: Reading) -> None:
     """A column that the user named must exist: leaving it out would quietly change the result."""
     for field, name in mapped_columns(reading).items():
-        if field not in binding.columns:
+        if name != NO_COLUMN and field not in binding.columns:
             raise FlowprismError(f"there is no column {name!r} for {field}; found {_listed(binding.names)}")
+
+
+def require_times(binding: Binding, reading: Reading) -> None:
+    """For records that gave no time: windows by count would be wrong if a column plainly holds one."""
+    if binding.layout is not FLOWPRISM or reading.columns.get("start") == NO_COLUMN:
+        return
+    for name in binding.names:
+        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+        if name not in binding.columns.values() and _TIME_WORDS.search(words):
+            raise FlowprismError(
+                f"no time was read, but there is a column {name.strip()!r}. Name the one with date and time "
+                f"(--columns start=COLUMN), or window by record count (--columns start={NO_COLUMN})"
+            )
 
 
 def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
@@ -72,8 +90,10 @@ def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
     missing = [wanted[end].split("|")[0] for end in ("src_ip", "dst_ip") if end not in nearest.columns]
     if missing:
         cause = f"no column {' or '.join(missing)}, so the records have no addresses"
-    else:
+    elif layout.signature:
         cause = f"not a known flow layout (the nearest, {layout.name}, has {layout.signature.split('|')[0]})"
+    else:
+        cause = f"records with {layout.lacks} are a log of events, which need not be flows"
     return f"{cause}; found {_listed(names)}. {_HOW_TO_MAP}"
 
 
@@ -81,7 +101,9 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name.strip()[:30]) for name in names[:12]) + (", ..." if len(names) > 12 else "")
 
 
-def _fits(layout: Layout, names: Sequence[str]) -> bool:
+def _fits(layout: Layout, names: Sequence[str], reading: Reading) -> bool:
+    if layout is FLOWPRISM and "src_ip" in reading.columns:
+        return True
     return (
         (not layout.signature or find_column(names, layout.signature) is not None)
         and (not layout.spelling or layout.spelling in names)

@@ -68,7 +68,10 @@ def _unpack(name: str, stream: io.BufferedReader, depth: int) -> Iterator[tuple[
         with seekable(stream) as file, zipfile.ZipFile(file) as archive:
             if "[Content_Types].xml" in archive.namelist():
                 raise FlowprismError("this is an Office document; save the sheet as CSV")
-            for member in filter(_holds_records, archive.infolist()):
+            members = list(filter(_holds_records, archive.infolist()))
+            if not members:
+                raise FlowprismError("the archive holds no file of records")
+            for member in members:
                 if member.flag_bits & 1:
                     raise FlowprismError("the archive is encrypted; unpack it first")
                 with archive.open(member) as packed:

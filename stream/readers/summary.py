@@ -7,6 +7,7 @@ import polars as pl
 
 from ..flows import iso_time
 from ..settings import Reading
+from .codes import LABEL_MEANINGS
 from .files import read_files
 from .tally import Tally
 
@@ -15,7 +16,7 @@ def summarise(paths: Sequence[str], reading: Reading) -> dict[str, Any]:
     tally = Tally()
     hosts = [pl.DataFrame(schema={"high": pl.UInt64, "low": pl.UInt64})]
     totals = dict.fromkeys(("packets", "bytes"), 0)
-    labels = dict.fromkeys(("attack", "benign", "unlabelled"), 0)
+    labels = dict.fromkeys(LABEL_MEANINGS, 0)
     starts: list[int] = []
     for flows in read_files(paths, reading, tally):
         hosts.append(
@@ -27,12 +28,8 @@ def summarise(paths: Sequence[str], reading: Reading) -> dict[str, Any]:
             totals[name] += sum(
                 int(flows[column].cast(pl.Int128).sum()) for column in (name, f"reverse_{name}")
             )
-        for name, count in zip(
-            labels,
-            (flows["attack"].sum(), (~flows["attack"]).sum(), flows["attack"].null_count()),
-            strict=True,
-        ):
-            labels[name] += int(count)
+        for name, meaning in LABEL_MEANINGS.items():
+            labels[name] += int(flows["attack"].eq_missing(meaning).sum())
         start = flows["start"].fill_null(flows["end"]).drop_nulls()
         starts += [start[index] for index in (start.arg_min(), start.arg_max()) if index is not None]
     return {

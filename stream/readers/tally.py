@@ -3,12 +3,17 @@
 import logging
 from collections import Counter
 
-from .convert import Parsed
 from .layout import Binding
+from .parsed import Parsed
 
 log = logging.getLogger(__name__)
 
 _SHOWN = 10  # bad rows of each reason that are named one by one
+
+
+def quoted(text: str | None) -> str:
+    """A bad cell or line, to follow its reason."""
+    return f": {text!r:.120}" if text else ""
 
 
 class Tally:
@@ -24,12 +29,8 @@ class Tally:
             self.bindings.setdefault(parsed.binding.layout.name, parsed.binding)
         for (reason, rejected), rows in parsed.dropped.group_by("reason", "rejected", maintain_order=True):
             if rejected:
-                for row, text in (
-                    rows.select("row", "text").head(max(0, _SHOWN - self.rejected[reason])).rows()
-                ):
-                    log.warning(
-                        "%s, line %d: skipped, %s%s", source, row, reason, f": {text!r:.120}" if text else ""
-                    )
+                for row, _, text, _ in rows.head(max(0, _SHOWN - self.rejected[reason])).rows():
+                    log.warning("%s, line %d: skipped, %s%s", source, row, reason, quoted(text))
             (self.rejected if rejected else self.skipped)[reason] += len(rows)
 
     @property

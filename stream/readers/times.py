@@ -1,7 +1,6 @@
 """Converts times, written as epoch numbers or as dates, to microseconds in UTC."""
 
 import re
-import warnings
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -11,14 +10,17 @@ from dateutil import parser
 from ..errors import FlowprismError
 from ..flows import EPOCH, SECOND
 from ..settings import Reading
-from .cells import Cells, mend, nulls, number
+from .cells import LONGEST_VALUE, Cells, mend, nulls, number
 from .layout import UNITS, Layout
 
 _LATEST = 7_258_118_400 * SECOND  # the year 2200
 _FAST_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y/%m/%d %H:%M:%S%.f")
-_DAY_AND_MONTH = r"^\s*(\d\d?)([-/.])(\d\d?)[-/.](?:\d{4}|\d\d)\b"
+_DAY_AND_MONTH = r"^\s*([0-9]{1,2})([-/.])([0-9]{1,2})[-/.](?:[0-9]{4}|[0-9]{2})(?:[^0-9]|$)"
+_SPREADSHEET_DAY = re.compile(r"\s*4[0-9]{4}([.,][0-9]+)?\s*")  # 2009 to 2036
+AMBIGUOUS_DATE = r"^(0?[1-9]|1[0-2])[-/](0?[1-9]|1[0-2])[-/]\d"
 _NUMERIC_DATE = re.compile(
-    r"(\d{4}|\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d?)(?:[-T_, ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?)?",
+    r"(\d{4}|\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d?)"
+    r"(?:[-T_, ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?)?",
     re.IGNORECASE,
 )
 # Argus prints no date by default, and collectors write zeros for a time that they do not know.
@@ -26,22 +28,29 @@ _NO_DATE = re.compile(r"\d\d?:\d\d:\d\d(\.\d+)?|0000-00-00.*")
 
 
 class TimeReader:
-    """Reads one source's times. It remembers the order of day and month once a column has shown it."""
+    """Reads one source's times. In a file, it keeps the order of day and month that a date has shown."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, one_file: bool) -> None:
         self._zone = ZoneInfo(reading.timezone)
         self._order = reading.date_order
+        self._one_file = one_file
+        self._begun = False
 
     def read(self, raw: pl.Series, unit: str | None, layout: Layout, separator: str) -> Cells:
+        if separator and not unit and not self._begun and _SPREADSHEET_DAY.fullmatch(raw.drop_nulls()[0]):
+            raise FlowprismError(
+                f"the time {raw.drop_nulls()[0]} looks like a spreadsheet's count of days; format the column "
+                "as a date and time or, if these are seconds, give --units start=s,end=s"
+            )
+        self._begun = True
         if raw.dtype == pl.Date:
-            raw = raw.cast(pl.Datetime)
-        if isinstance(raw.dtype, pl.Datetime):
-            return Cells(self._from_datetimes(raw))
-        quick = _from_epoch(raw, unit)
-        order = None
+            raw = raw.cast(pl.Datetime("ms"))
+        quick = self._from_datetimes(raw) if raw.dtype == pl.Datetime else _from_epoch(raw, unit)
+        order = self._order or layout.date_order
         if raw.dtype == pl.String and quick.null_count() > raw.null_count():
             quick = quick.fill_null(self._from_usual_text(raw.set(quick.is_not_null(), None)))
-            order = self._date_order(raw.filter(quick.is_null()), layout)
+            if self._one_file and not self._order:
+                order = self._date_order(raw.filter(quick.is_null()), layout)
         quick = quick.set(~quick.is_between(-86_400 * SECOND, _LATEST), None)
         return mend(raw, quick, lambda text: self._from_text(text, unit, layout, separator, order))
 
@@ -61,8 +70,6 @@ class TimeReader:
         return nulls(len(text), pl.Int64)
 
     def _date_order(self, text: pl.Series, layout: Layout) -> str | None:
-        if self._order:
-            return self._order
         dates = text.str.head(12).rename("text").value_counts()
         found = dates["text"].str.extract_groups(_DAY_AND_MONTH).struct.unnest()
         first, second = (found[group].cast(pl.Int8) for group in ("1", "3"))
@@ -71,12 +78,12 @@ class TimeReader:
             "month-first": dates["count"].filter(second.is_between(13, 31) & (first <= 12)).sum(),
         }
         likelier = max(votes, key=votes.__getitem__)
-        unclear = dates["text"].filter((first != second) & (first <= 12) & (second <= 12))
+        unclear = dates["text"].filter(
+            (found["2"] != ".") & (first != second) & (first <= 12) & (second <= 12)
+        )
         # A stray bad date must not overrule what the layout is known to write.
         if votes[likelier] > (len(text) / 100 if layout.date_order else 0):
             self._order = likelier
-        elif (found["2"] == ".").any():
-            return "day-first"
         elif len(unclear) and not layout.date_order:
             raise FlowprismError(
                 f"the date {unclear.min()!s:.10} could be day first or month first; "
@@ -89,6 +96,9 @@ class TimeReader:
     ) -> int | None:
         if _NO_DATE.fullmatch(text):
             return None
+        if len(text) > LONGEST_VALUE:
+            raise ValueError(text)
+        order = order or _evident_order(text)
         if match := _NUMERIC_DATE.fullmatch(text):
             moment = _from_parts(match, order, layout.afternoon_until)
         elif ":" in text and re.search(r"\d{4}|\d[-/. ]\w+[-/. ]\d", text):
@@ -105,6 +115,18 @@ class TimeReader:
         if not -86_400 * SECOND <= time <= _LATEST:
             raise ValueError(text)
         return time
+
+
+def _evident_order(text: str) -> str | None:
+    """The order of day and month that a date shows by itself. With points, the day is always first."""
+    if not (match := re.match(_DAY_AND_MONTH, text)):
+        return None
+    first, second = int(match[1]), int(match[3])
+    if first > 12 or match[2] == ".":
+        return "day-first"
+    if second <= 12 and first != second:
+        raise ValueError(text)
+    return "month-first"
 
 
 def _from_epoch(raw: pl.Series, unit: str | None) -> pl.Series:
@@ -124,8 +146,8 @@ def _from_epoch(raw: pl.Series, unit: str | None) -> pl.Series:
         times = frame.select(
             by_size.when(value < 1e17).then(scaled["us"]).otherwise(scaled["ns"])
         ).to_series()
-    if raw.dtype == pl.String and (times % (1000 * SECOND) == 0).any():
-        times = times.set(raw.str.contains("[eE]"), None)
+    if raw.dtype == pl.String and (rounded := times % (1000 * SECOND) == 0).any():
+        times = times.set(rounded & raw.str.contains("[eE]"), None)
     return times
 
 
@@ -145,9 +167,14 @@ def _from_parts(match: re.Match[str], order: str | None, afternoon_until: int) -
 
 
 def _from_free_text(text: str, order: str | None) -> datetime:
-    with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
-        try:
-            day_first = order == "day-first" and not re.match(r"\d{4}", text)
-            return parser.parse(text, dayfirst=day_first, default=datetime.min)
-        except parser.UnknownTimezoneWarning:
-            raise ValueError(text) from None
+    def zone(name: str | None, offset: int | None) -> int | None:
+        if name and offset is None:
+            raise ValueError(text)  # abbreviations such as CST stand for several zones
+        return offset
+
+    return parser.parse(
+        re.sub(r"(UTC|GMT)(?=[+-])", "", text),  # dateutil would read UTC+1 as an hour behind
+        dayfirst=order == "day-first" and not re.match(r"\d{4}", text),
+        default=datetime.min,
+        tzinfos=zone,
+    )

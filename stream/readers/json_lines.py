@@ -1,0 +1,106 @@
+"""Takes chosen keys out of JSON lines in bulk, and finds the lines that are not JSON objects."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import orjson
+import polars as pl
+from numpy.typing import NDArray
+
+from .parsed import Refusal
+
+Types = Mapping[str, type[pl.DataType]]  # by key
+Record = dict[str, Any]
+
+_PIECE = 1 << 18  # bytes: a broken line sends this much through Python, line by line
+
+
+@dataclass(frozen=True)
+class Lines:
+    block: bytes
+    rows: NDArray[np.int64]  # the number of each line, rising
+
+    def only(self, rows: NDArray[np.int64]) -> Self:
+        """The lines with these numbers."""
+        ends = np.flatnonzero(np.frombuffer(self.block, np.uint8) == ord("\n"))
+        edges = np.concatenate([[-1], ends, [len(self.block)]])
+        index = np.searchsorted(self.rows, rows)
+        spans = zip((edges[index] + 1).tolist(), edges[index + 1].tolist(), strict=True)
+        return type(self)(b"\n".join(self.block[start:end] for start, end in spans), rows)
+
+    def records(self, refused: list[Refusal]) -> Iterator[tuple[int, Record]]:
+        """Each object and its row. Blank lines are passed over, and the others are added to `refused`."""
+        for row, line in zip(self.rows, io.BytesIO(self.block), strict=False):
+            if isinstance(record := _load(line), dict):
+                yield int(row), record
+            elif line.strip():
+                refused.append((int(row), "not a JSON object", line.strip()[:200].decode(errors="replace")))
+
+
+def count_lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) + (not block.endswith(b"\n"))
+
+
+def as_line(value: Any) -> bytes:
+    try:
+        # The copy frees the kilobytes that orjson allocates for even a short result.
+        return bytes(memoryview(orjson.dumps(value)))
+    except orjson.JSONEncodeError:
+        return b"(nested too deeply)"
+
+
+def read_keys(lines: Lines, types: Types, refused: list[Refusal]) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    """A column a key, and the rows that were read. A column is text if any value is not of its type."""
+    if (cells := _in_bulk(lines, types)) is not None:
+        return cells, lines.rows
+    frames, rows = zip(*(_read_piece(piece, types, refused) for piece in _pieces(lines)), strict=True)
+    return pl.concat(frames, how="vertical_relaxed"), np.concatenate(rows)
+
+
+def _pieces(lines: Lines) -> Iterator[Lines]:
+    stream, first = io.BytesIO(lines.block), 0
+    while piece := stream.read(_PIECE) + stream.readline():
+        count = count_lines(piece)
+        yield Lines(piece, lines.rows[first : first + count])
+        first += count
+
+
+def _read_piece(lines: Lines, types: Types, refused: list[Refusal]) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    as_text = dict.fromkeys(types, pl.String)
+    for schema in (types, as_text):
+        if (cells := _in_bulk(lines, schema)) is not None:
+            return cells, lines.rows
+    records = dict(lines.records(refused))
+    columns = {key: [_text(record.get(key)) for record in records.values()] for key in types}
+    return pl.DataFrame(columns, as_text), np.array(list(records), np.int64)
+
+
+def _in_bulk(lines: Lines, types: Types) -> pl.DataFrame | None:
+    try:
+        cells = pl.read_ndjson(lines.block, schema=dict(types))
+    except pl.exceptions.PolarsError:
+        return None
+    return cells if len(cells) == len(lines.rows) else None  # blank lines would shift the rows
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # as Polars spells it
+    if value is None or isinstance(value, str):
+        return value
+    return str(value).lower() if isinstance(value, int) else as_line(value).decode()
+
+
+def _load(line: bytes) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        pass
+    try:  # Python writes NaN, and an unused field may hold bytes that are not UTF-8
+        return orjson.loads(orjson.dumps(json.loads(line.decode("utf-8-sig", errors="replace"))))
+    except (ValueError, RecursionError, TypeError):
+        return None
