@@ -1,5 +1,7 @@
 """A trained host model: raw features in, probabilities out."""
 
+import logging
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +13,8 @@ from .errors import ModelError
 from .graph import Graph
 from .network import Architecture, Output, PseudoMetapathNet
 from .scaler import Scaler
+
+log = logging.getLogger(__name__)
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -60,6 +64,16 @@ class HostModel(nn.Module):
 
     @torch.inference_mode()
     def score(self, features: Tensor, graph: Graph) -> Scored:
+        """A graph that does not fit on the GPU is scored on the CPU."""
+        try:
+            return self._score(features, graph)
+        except torch.OutOfMemoryError:
+            log.warning(
+                "a graph of %d nodes does not fit on %s, and is scored on the CPU", len(features), self.device
+            )
+        return deepcopy(self).cpu()._score(features, graph)
+
+    def _score(self, features: Tensor, graph: Graph) -> Scored:
         graph = graph.to(self.device)
         output = self(features.to(self.device), graph)
         return Scored(probabilities(output.logits), self, graph, output.types)

@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from .alerts.alert import Alert
 from .alerts.incidents import Incidents
+from .alerts.silence import silence_alert
 from .flows import iso_time
-from .offline import graphs_of, ordered_flows
+from .offline import ordered_flows, windows_of
 from .readers.tally import Tally
 from .records import address_texts
 from .runtime import ahead
 from .settings import Reading, Windowing
+from .windows.exporters import Silence
 from .windows.graphs import Graphs
 
 if TYPE_CHECKING:
@@ -44,7 +46,10 @@ def detect(
     if scores:
         scores.write(b"window_start,node,score" + b",site" * with_site + b"\n")
     incidents: dict[str, Incidents] = defaultdict(Incidents)
-    for graphs in ahead(graphs_of(ordered, windowing)):
+    for graphs in ahead(windows_of(ordered, windowing)):
+        if isinstance(graphs, Silence):
+            yield [silence_alert(graphs, scorer.card.name)]
+            continue
         scored = scorer.score(graphs)
         if scores:
             scores.write(

@@ -6,6 +6,7 @@ import polars as pl
 
 SECOND = 1_000_000  # times are microseconds since 1970, in UTC
 DEFAULT_SITE = "default"
+MOST_SITES = 1000
 
 ICMP, TCP, UDP, ICMP6, SCTP = 1, 6, 17, 58, 132
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16

@@ -1,17 +1,22 @@
 """Chains the stages over files, in one process and with no broker."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from .flows import by_site
+from .errors import FlowprismError
+from .flows import MOST_SITES, by_site
 from .readers.files import read_files
 from .readers.ordering import in_order, with_times
 from .readers.tally import Tally
 from .settings import Reading, Windowing
+from .windows.exporters import Silence
 from .windows.graphs import Graphs
 from .windows.panes import END_OF_TIME
 from .windows.stage import Windows
+
+log = logging.getLogger(__name__)
 
 
 def ordered_flows(
@@ -22,13 +27,26 @@ def ordered_flows(
 
 
 def graphs_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs]:
+    return (item for item in windows_of(ordered, windowing) if isinstance(item, Graphs))
+
+
+def windows_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs | Silence]:
     sites: dict[str, Windows] = {}
     for flows in ordered:
         for site, part in by_site(flows).items():
             if site not in sites:
                 sites[site] = Windows(site, windowing)
             sites[site].add(part)
+        if len(sites) > MOST_SITES:
+            raise FlowprismError(f"the records name more than {MOST_SITES:,} sites; check --site-field")
         for windows in sites.values() if len(flows) else ():
             yield from windows.advance(flows["end"][-1])
+            yield from windows.exporters.take_news()
     for windows in sites.values():
         yield from windows.advance(END_OF_TIME)
+        windows.exporters.end()
+        yield from windows.exporters.take_news()
+        if hurried := windows.panes.counts["hurried"]:
+            log.warning(
+                "%s flows were in windows too large to hold, which were scored in pieces", f"{hurried:,}"
+            )

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from math import gcd
-from typing import Any
 
 from .errors import FlowprismError
 
@@ -30,6 +29,7 @@ class Windowing:
     window: float = 60.0  # seconds
     step: float = 60.0
     window_records: int = 10_000  # for input without times
+    silence: float = 300.0  # seconds without an exporter's flows, before that is an alert
     local_nets: tuple[IPv4Network | IPv6Network, ...] = PRIVATE_NETS
 
     def __post_init__(self) -> None:
@@ -63,19 +63,3 @@ class Windowing:
     def panes(self) -> int:
         """In a window."""
         return self.length // self.pane
-
-
-@dataclass(frozen=True)
-class Cluster:
-    """Where Kafka is, and what our topics there are called."""
-
-    kafka: tuple[str, ...]  # bootstrap servers
-    prefix: str = "flowprism"
-    partitions: int = 4  # of topics that are made
-
-    def topic(self, name: str) -> str:
-        return f"{self.prefix}.{name}"
-
-    def client(self) -> dict[str, Any]:
-        """The arguments that kafka-python's and aiokafka's clients all take."""
-        return {"bootstrap_servers": list(self.kafka), "client_id": self.prefix}

@@ -9,7 +9,9 @@ from hypothesis import settings
 
 from flowprism.stream.cli import flowprism
 from flowprism.stream.demo.traffic import Traffic
+from flowprism.stream.runtime import tune_process
 
+tune_process()
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("quick")
 

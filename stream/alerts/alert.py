@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any, Literal
 
 Status = Literal["open", "update", "closed"]
-Role = Literal["source", "target"]
+Role = Literal["source", "target", "device"]
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,8 @@ class Incidents:
             else:
                 held_back += 1
                 continue
+            incident.windows += start != incident.last or not incident.windows  # a window can come in pieces
             incident.last = start
-            incident.windows += 1
             incident.peak = max(incident.peak, scores[key])
             self.open[key] = incident
         return news, held_back

@@ -37,7 +37,8 @@ class AlertWriter:
             self._console.print(
                 _line("WINDOW (UTC)", "STATUS", "KIND", "SCORE", "ROLE", "NODE"), style="bold"
             )
-        node = alert.node if alert.site == DEFAULT_SITE else f"{alert.node} at {alert.site!r}"
+        node = alert.node if alert.site == DEFAULT_SITE else f"{alert.node} at {alert.site}"
+        node = "".join(filter(str.isprintable, node))  # names from records must not steer the terminal
         time = alert.window_start[:19].replace("T", " ")
         line = _line(time, alert.status, alert.kind, f"{alert.score:.3f}", alert.role, node)
         self._console.print(Text(line, _STYLES[alert.status]), soft_wrap=True)

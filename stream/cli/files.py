@@ -135,6 +135,7 @@ def train_model(
 @options.window
 @options.step
 @options.window_records
+@options.silence
 @options.local_nets
 @options.device
 @options.reading

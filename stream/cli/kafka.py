@@ -1,6 +1,7 @@
 """The commands that work on Kafka: replay, run and alerts."""
 
 import logging
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import click
 
 from ..errors import FlowprismError
-from ..settings import Cluster, Reading
+from ..kafka.cluster import MECHANISMS, PROTOCOLS, Cluster
+from ..settings import Reading
 from . import options, values
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,27 @@ cluster = options.bundle(
         default="flowprism",
         metavar="NAME",
         help="Of topics and consumer groups.",
+    ),
+    options.option(
+        "--security-protocol",
+        type=click.Choice(PROTOCOLS, case_sensitive=False),
+        metavar="NAME",
+        help="PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.  [default: TLS with any certificate or user]",
+    ),
+    options.path_option("--tls-ca", help="The brokers' certificate authority.  [default: the system's]"),
+    options.path_option("--tls-cert", help="This client's certificate."),
+    options.path_option("--tls-key", help="Its key, if that is in a file of its own."),
+    options.option(
+        "--sasl-mechanism",
+        type=click.Choice(MECHANISMS, case_sensitive=False),
+        default="SCRAM-SHA-512",
+        metavar="NAME",
+        help="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.",
+    ),
+    options.option("--sasl-username", metavar="NAME", help="The user to log in as."),
+    options.path_option("--sasl-password-file", help="Holds the password."),
+    options.option(
+        "--sasl-password", metavar="TEXT", help="Set it as a variable: other users can see arguments."
     ),
 )
 partitions = options.option(
@@ -93,8 +116,22 @@ def replay(
     metavar="DURATION",
     help="How long a window waits for stragglers.",
 )
+@options.option(
+    "--start",
+    type=click.Choice(["earliest", "latest"]),
+    default="earliest",
+    help="Where to begin in a topic that has never been read.",
+)
+@options.option(
+    "--metrics-port", type=click.IntRange(1, 65535), metavar="N", help="Serve /metrics and /health."
+)
+@options.option("--metrics-host", default="127.0.0.1", metavar="ADDRESS", help="Where to serve them.")
+@options.option(
+    "--log-format", type=click.Choice(["text", "json"]), help="[default: text on a terminal, else JSON]"
+)
 @options.window
 @options.step
+@options.silence
 @options.local_nets
 @options.device
 @options.reading
@@ -105,6 +142,10 @@ def run(
     drain: bool,
     inputs: tuple[str, ...] | None,
     lateness: float,
+    start: str,
+    metrics_port: int | None,
+    metrics_host: str,
+    log_format: str | None,
     device: str,
     reading: Reading,
     **window: Any,
@@ -114,15 +155,21 @@ def run(
     if "score" in services and model is None:
         raise FlowprismError(options.NO_MODEL)
     windowing = options.windowing(model, **window)
-    from ..kafka.services import Plan, run_services
-    from ..kafka.topics import prepare
+    from ..kafka import health, logs
+    from ..kafka.services import Plan
+    from ..kafka.supervisor import Supervisor
     from ..readers.recognition import check
 
     check(reading)
     inputs = (inputs or (cluster.topic("flows"),)) if "intake" in services else ()
-    run_services(
-        services, Plan(prepare(cluster, inputs), inputs, reading, windowing, lateness, model, device, drain)
+    as_json = log_format == "json" if log_format else not sys.stderr.isatty()
+    logs.configure("run", as_json)
+    supervisor = Supervisor(
+        services, Plan(cluster, inputs, reading, windowing, lateness, model, device, drain, as_json), start
     )
+    if metrics_port:
+        health.serve(supervisor.board, metrics_host, metrics_port)
+    supervisor.run()
 
 
 @options.command

@@ -158,6 +158,12 @@ window_records = option(
     metavar="N",
     help="Records in a window, for input without dates.  [default: the model's, or 10000]",
 )
+silence = option(
+    "--silence",
+    type=values.duration,
+    metavar="DURATION",
+    help="How long an exporter may send nothing.  [default: 5m]",
+)
 local_nets = option(
     "--local-nets",
     type=values.networks,

@@ -1,4 +1,4 @@
-"""Runs a step as a Faust agent. Its order is: handle, publish, wait for the broker, checkpoint, commit.
+"""Runs a stage as a Faust agent.
 
 Faust delivers records and shares out partitions, and is never left to commit: the only offset committed is
 that of a complete checkpoint. A record is handled only if it is the next one that the state expects.
@@ -8,9 +8,7 @@ import asyncio
 import logging
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from typing import Any
 
 import faust
@@ -18,79 +16,75 @@ import mode
 from aiokafka import TopicPartition
 from faust.types import TP
 
-from ..settings import Cluster
-from ..windows.positions import Seen
-from . import blobs, clients
-from .checkpoints import Checkpoints
+from . import metrics
+from .clients import SESSION_TIMEOUT, Offsets, Publisher, publish_lag
+from .cluster import Cluster
 from .control import Control
-from .steps import Step
+from .partition import Partition
+from .steps import Stage
 from .wire import Record, read_header
 
 log = logging.getLogger(__name__)
 
-_CHECKPOINT_EVERY = 15.0  # seconds
-_CHECKPOINT_IDLE_EVERY = 300.0  # when only ticks have come
-
-
-@dataclass
-class _Partition:
-    step: Step
-    checkpoints: Checkpoints
-    seen: Seen
-    saved: int  # the offset that the last checkpoint stands at
-    committed: int = 0
-    saved_at: float = field(default_factory=time.monotonic)
-    changed: bool = False
-
-    @property
-    def next(self) -> int:
-        return self.seen.offset + 1
+_MEASURE_EVERY = 1.0  # seconds
 
 
 class Agent:
-    def __init__(self, cluster: Cluster, name: str, topic: str, make_step: Callable[[int], Step]) -> None:
+    def __init__(self, cluster: Cluster, stage: Stage, control: Control) -> None:
         self._cluster = cluster
-        self._name = name
-        self._topic = cluster.topic(topic)
-        self._make_step = make_step
-        self._partitions: dict[int, _Partition] = {}
+        self._stage = stage
+        self._control = control
+        self._topic = cluster.topic(stage.topic)
+        self._all = [TopicPartition(self._topic, number) for number in range(cluster.partitions)]
+        self._publisher = Publisher(cluster)
+        self._offsets = Offsets(cluster, cluster.topic(stage.name))
+        self._partitions: dict[int, Partition] = {}
+        self._committed: dict[int, int] = {}
         self._lock = asyncio.Lock()  # held while any partition's state is in use
-        self._failure: BaseException | None = None
+        self._failure: Exception | None = None
+        self._finished = False
 
-    async def run(
-        self, control: Control, before_finish: Callable[[clients.Publisher], Awaitable[None]] | None = None
-    ) -> None:
-        async with AsyncExitStack() as stack:
-            self._publisher = await stack.enter_async_context(clients.publisher(self._cluster))
-            self._app = app = self._make_app(stack.enter_context(tempfile.TemporaryDirectory()))
-            stack.push_async_callback(app.stop)
-            starting = asyncio.create_task(app.start())
-            stack.callback(starting.cancel)
-            finish = None
-            while await control.pause(0.1):
-                self._raise_failure(starting)
-                if finish is None and control.input_complete():
-                    if before_finish:
-                        await before_finish(self._publisher)
-                    partitions = [
-                        TopicPartition(self._topic, number) for number in range(self._cluster.partitions)
-                    ]
-                    finish = await stack.enter_async_context(
-                        clients.Finish.of(self._cluster, app.conf.id, partitions)
-                    )
-                await self._save_due(
-                    {part.partition: end for part, end in finish.ends.items()} if finish else {}
+    async def run(self, clients: AsyncExitStack) -> None:
+        await self._publisher.start(clients)
+        await self._offsets.start(clients)
+        self._app = self._make_app(clients.enter_context(tempfile.TemporaryDirectory()))
+        clients.push_async_callback(self._app.stop)
+        starting = asyncio.create_task(self._app.start())
+        clients.callback(starting.cancel)
+
+        finish: dict[TopicPartition, range] | None = None
+        measured = 0.0
+        while await self._control.pause(0.1):
+            if starting.done():
+                starting.result()
+            if finish is None and self._control.input_complete():
+                await self._publisher.publish(
+                    m for part in self._all for m in self._stage.ending(part.partition)
                 )
-                if finish and await finish.reached():
-                    break
-            await self._save_due(dict.fromkeys(range(self._cluster.partitions), 0))
+                finish = await self._offsets.spans(self._all)
+            await self._checkpoint(
+                {partition.partition: span.stop for partition, span in (finish or {}).items()}
+            )
+            if finish is not None and await self._offsets.committed_past(finish):
+                break
+            if starting.done() and time.monotonic() - measured >= _MEASURE_EVERY:
+                measured = time.monotonic()
+                await self._measure()
+
+        async with self._lock:
+            self._raise_failure()
+            self._finished = True
+            for partition in self._partitions.values():
+                await partition.save(final=True)
+            await self._commit()
 
     def _make_app(self, folder: str) -> faust.App:
         app = faust.App(
-            self._cluster.topic(self._name),
+            self._cluster.topic(self._stage.name),
             broker=[f"kafka://{server}" for server in self._cluster.kafka],
             broker_client_id=self._cluster.prefix,
-            broker_session_timeout=10,
+            broker_credentials=_credentials(self._cluster),
+            broker_session_timeout=SESSION_TIMEOUT,
             broker_heartbeat_interval=1,
             broker_max_poll_records=64,
             consumer_auto_offset_reset="earliest",
@@ -111,7 +105,7 @@ class Agent:
             async for event in stream.noack().events():
                 async with self._lock:
                     try:
-                        if self._failure is None:
+                        if self._failure is None and not self._finished:
                             await self._receive(event.message)
                     except Exception as error:
                         self._failure = error
@@ -119,92 +113,85 @@ class Agent:
         topic = app.topic(
             self._topic, key_serializer="raw", value_serializer="raw", acks=False, allow_empty=True
         )
-        app.agent(topic, name=self._name)(consume)
+        app.agent(topic, name=self._stage.name)(consume)
         return app
 
-    def _raise_failure(self, starting: "asyncio.Task[None]") -> None:
-        if starting.done():
-            starting.result()
-        if failure := self._failure or self._app.crash_reason:
-            raise failure
+    def _raise_failure(self) -> None:
+        if self._failure:  # the state may be half-way through a record
+            raise self._failure
+        if self._app.crash_reason:
+            raise ConnectionError(self._app.crash_reason)
 
     async def _receive(self, message: Any) -> None:
-        partition = self._partitions.get(message.partition)
-        if partition is None or message.offset > partition.next:  # another owner may have gone further
-            partition = self._partitions[message.partition] = await self._load(message.partition)
-            if message.offset > partition.next and await self._go_back(
-                message.tp, partition.next, message.offset
-            ):
+        number, offset = message.partition, message.offset
+        if number not in self._partitions or offset > self._partitions[number].next:
+            # Another owner may have gone further.
+            (span,) = (await self._offsets.spans([TopicPartition(self._topic, number)])).values()
+            partition = self._partitions[number] = Partition(
+                self._cluster, self._stage, number, self._publisher
+            )
+            await partition.load(span.stop)
+            if offset > max(partition.next, span.start):
+                await self._app.consumer.seek(message.tp, max(partition.next, span.start))
                 return
-        stamp = round(message.timestamp * 1000)
-        if not partition.seen.admit_one(message.offset, 0, stamp):
-            return
-        if (header := read_header(message.headers)) is None:
-            log.warning(
-                "%s:%d, offset %d is not Flowprism's, and is ignored",
-                self._topic,
-                message.partition,
-                message.offset,
-            )
-            return
-        outputs = partition.step.handle(Record(message.offset, stamp, header, message.value))
-        while (messages := await asyncio.to_thread(next, outputs, None)) is not None:
-            await self._publisher.publish(messages)
-            partition.changed = True
-        partition.changed |= header["kind"] != "tick"
+            if offset > partition.next:
+                log.error("%s:%d: offsets %d to %d expired unread", *message.tp, partition.next, offset - 1)
+        stamp, header = round(message.timestamp * 1000), read_header(message.headers)
+        if header is None:
+            log.warning("%s:%d: offset %d is not Flowprism's, and is ignored", *message.tp, offset)
+        record = Record(offset, stamp, header, message.value) if header else None
+        await self._partitions[number].handle(offset, stamp, record)
+        self._control.made_progress()
 
-    async def _load(self, number: int) -> _Partition:
-        checkpoints = Checkpoints(self._cluster, f"{self._name}-checkpoints", number, self._publisher)
-        step, seen = self._make_step(number), Seen()
-        if saved := await checkpoints.load():
-            step.restore(saved["state"])
-            seen = Seen(**saved["seen"])
-        return _Partition(step, checkpoints, seen, saved=seen.offset + 1)
-
-    async def _go_back(self, partition: TP, wanted: int, offered: int) -> bool:
-        """Ask for the records between the state and the one offered, if the broker still has them."""
-        earliest = (await self._app.consumer.earliest_offsets(partition))[partition]
-        if earliest >= offered:
-            log.error(
-                "%s:%d: offsets %d to %d expired before they were read", *partition, wanted, offered - 1
-            )
-            return False
-        await self._app.consumer.seek(partition, max(wanted, earliest))
-        return True
-
-    async def _save_due(self, ends: dict[int, int]) -> None:
-        """Checkpoint the partitions whose turn it is, or that have come to their entry in `ends`."""
+    async def _checkpoint(self, ends: dict[int, int]) -> None:
+        """Save the partitions whose turn it is, or that have just come to their entry in `ends`."""
         async with self._lock:
-            if self._failure:  # the state may be half-way through a record
-                raise self._failure
-            if not self._partitions or self._app.rebalancing:
-                return
-            assigned = {partition.partition for partition in self._app.consumer.assignment()}
-            self._partitions = {
-                number: state for number, state in self._partitions.items() if number in assigned
-            }
-            for number, partition in self._partitions.items():
-                interval = _CHECKPOINT_EVERY if partition.changed else _CHECKPOINT_IDLE_EVERY
-                at_end = (
-                    number in ends
-                    and ends[number] <= partition.next
-                    and (not ends[number] or partition.saved < ends[number])
-                )
-                if partition.next != partition.saved and (
-                    at_end or time.monotonic() - partition.saved_at >= interval
-                ):
-                    blob = await asyncio.to_thread(
-                        blobs.dumps, {"seen": partition.seen, "state": partition.step.snapshot()}
-                    )
-                    await partition.checkpoints.save(blob, [partition.seen.latest, partition.next])
-                    partition.saved, partition.saved_at, partition.changed = (
-                        partition.next,
-                        time.monotonic(),
-                        False,
-                    )
-                # Faust has no public way to commit a chosen offset.
-                commit = self._app.consumer._commit  # type: ignore[attr-defined]
-                if partition.committed != partition.saved and await commit(
-                    {TP(self._topic, number): partition.saved}
-                ):
-                    partition.committed = partition.saved
+            self._raise_failure()
+            if self._partitions and not self._app.rebalancing:
+                assigned = self._assigned()
+                self._partitions = {
+                    number: own for number, own in self._partitions.items() if number in assigned
+                }
+                for number, partition in self._partitions.items():
+                    if partition.due or partition.saved < ends.get(number, 0) <= partition.next:
+                        await partition.save()
+                await self._commit()
+
+    async def _commit(self) -> None:
+        saved = {number: partition.saved for number, partition in self._partitions.items()}
+        if saved != self._committed and not self._app.rebalancing:
+            # Faust has no public way to commit a chosen offset.
+            offsets = {TP(self._topic, number): offset for number, offset in saved.items()}
+            if await self._app.consumer._commit(offsets):  # type: ignore[attr-defined]
+                self._committed = saved
+
+    def _assigned(self) -> set[int]:
+        return {partition.partition for partition in self._app.consumer.assignment()}
+
+    async def _measure(self) -> None:
+        assigned, lags = self._assigned(), {}
+        for source, span in (await self._offsets.spans(self._all)).items():
+            if own := self._partitions.get(source.partition):
+                lags[source] = span.stop - own.next
+            elif source.partition in assigned:
+                lags[source] = span.stop - max(await self._offsets.committed(source), span.start)
+        publish_lag(lags)
+        if not any(lags.values()) and not self._app.rebalancing:
+            self._control.made_progress()
+        async with self._lock:
+            metrics.HELD.clear()
+            metrics.WATERMARK_DELAY.clear()
+            for partition in self._partitions.values():
+                partition.step.measure()
+
+
+def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    client = cluster.client()
+    if "sasl_mechanism" in client:
+        return faust.SASLCredentials(
+            username=client["sasl_plain_username"],
+            password=client["sasl_plain_password"],
+            mechanism=client["sasl_mechanism"],
+            ssl_context=client.get("ssl_context"),
+        )
+    return faust.SSLCredentials(client["ssl_context"]) if "ssl_context" in client else None

@@ -11,8 +11,8 @@ from kafka import KafkaConsumer, TopicPartition
 
 from ..alerts.alert import Alert
 from ..errors import FlowprismError
-from ..settings import Cluster
-from .topics import admin, explained, partition_counts
+from .admin import admin, explained, partition_counts
+from .cluster import Cluster
 
 log = logging.getLogger(__name__)
 

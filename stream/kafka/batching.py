@@ -5,21 +5,24 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import orjson
 import polars as pl
 
-from ..flows import by_site
+from ..flows import MOST_SITES, by_site
 from ..readers.convert import Converter
 from ..readers.messages import read_messages
 from ..settings import Reading
 from ..windows.live import Batch
-from .wire import BATCH_ROWS, Message, to_batches
+from . import metrics
+from .wire import PART_SIZE, Message, to_batches
 
 log = logging.getLogger(__name__)
 
+_BATCH_ROWS = 12_000
 _PAYLOAD_KEPT = 300  # bytes of a rejected message
 _COMPLAIN_EVERY = 10.0  # seconds
 
@@ -43,6 +46,7 @@ class Batcher:
         self._converter = Converter(reading)
         self._partitions = partitions
         self._complained = -_COMPLAIN_EVERY
+        self._sites: set[str] = set()
         self.flows = 0
         self.skipped: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
@@ -56,24 +60,40 @@ class Batcher:
             offsets = np.array([record.offset for record in records])
         arrivals = np.array([record.timestamp for record in records])
         rows = parsed.flows["row"].to_numpy()
-        flows = parsed.flows.drop("row").with_columns(offset=offsets[rows], arrival=arrivals[rows])
+        flows = parsed.flows.with_columns(offset=offsets[rows], arrival=arrivals[rows])
         # A flow without a time ended when it arrived.
         flows = flows.with_columns(pl.col("end").fill_null(pl.col("arrival") * 1000))
-        self.flows += len(flows)
-        batches = [
-            to_batches(
-                Batch(site, str(source), piece, sources, now), zlib.crc32(site.encode()) % self._partitions
-            )
-            for site, own in by_site(flows).items()
-            for piece in own.iter_slices(BATCH_ROWS)
-        ]
-        return batches + list(self._rejections(source, records, parsed.dropped, not batches))
+        batches, dropped = [], [parsed.dropped]
+        for site, own in by_site(flows).items():
+            if site in self._sites or len(self._sites) < MOST_SITES:
+                self._sites.add(site)
+                self.flows += len(own)
+                metrics.FLOWS.inc(len(own))
+                batches += self._cut(Batch(site, str(source), own.drop("row"), sources, now))
+            else:
+                refused = own.select("row", reason=pl.lit("too many sites"), text=pl.lit(site), rejected=True)
+                dropped.append(refused.with_columns(own["index"]))
+        return batches + list(self._rejections(source, records, pl.concat(dropped), not batches))
+
+    def _cut(self, batch: Batch) -> list[Message]:
+        """Messages that any broker takes."""
+        if len(batch.flows) <= _BATCH_ROWS:
+            message = to_batches(batch, zlib.crc32(batch.site.encode()) % self._partitions)
+            if len(message.value or b"") <= PART_SIZE:
+                return [message]
+        pieces = batch.flows.iter_slices(min(_BATCH_ROWS, len(batch.flows) // 2 + 1))
+        return [message for piece in pieces for message in self._cut(replace(batch, flows=piece))]
+
+    def __str__(self) -> str:
+        dropped = ", ".join(f"{count:,} {reason}" for reason, count in (self.skipped + self.rejected).items())
+        return f"{self.flows:,} flows" + (f" (skipped: {dropped})" if dropped else "")
 
     def _rejections(
         self, source: Source, records: Sequence[Received], dropped: pl.DataFrame, no_flows: bool
     ) -> Iterator[Message]:
         for row, reason, text, rejected, index in dropped.iter_rows():
             (self.rejected if rejected else self.skipped)[reason] += 1
+            (metrics.REJECTED if rejected else metrics.SKIPPED).labels(reason).inc()
             if not rejected:
                 continue
             record = records[row]

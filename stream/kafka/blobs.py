@@ -48,7 +48,7 @@ def loads(blob: bytes) -> Any:
             return [resolve(element) for element in item]
         if not isinstance(item, dict):
             return item
-        if "$" not in item:
+        if not isinstance(item.get("$"), list):  # an exporter may be called that too
             return {key: resolve(element) for key, element in item.items()}
         kind, name = item["$"]
         if kind == "array":

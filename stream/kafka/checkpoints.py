@@ -9,8 +9,8 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
-from ..settings import Cluster
 from . import blobs, clients
+from .cluster import Cluster
 from .wire import Message, Parts, in_parts, read_header
 
 

@@ -1,20 +1,28 @@
 """The aiokafka clients that the services share."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
-from ..settings import Cluster
+from . import metrics
+from .cluster import Cluster
 from .wire import Message
+
+SESSION_TIMEOUT = 10  # seconds before a silent member's partitions go to another
 
 
 class Publisher:
-    def __init__(self, cluster: Cluster, producer: AIOKafkaProducer) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._producer = producer
+        # With idempotence, retries keep the order and leave no gap. Dropping repeats by position needs that.
+        self._producer = AIOKafkaProducer(**cluster.client(), enable_idempotence=True)
+
+    async def start(self, clients: AsyncExitStack) -> "Publisher":
+        await clients.enter_async_context(self._producer)
+        return self
 
     async def publish(self, messages: Iterable[Message]) -> None:
         """Returns once the broker has confirmed them all. Within a partition their order is kept."""
@@ -31,13 +39,6 @@ class Publisher:
         await asyncio.gather(*sent)
 
 
-@asynccontextmanager
-async def publisher(cluster: Cluster) -> AsyncIterator[Publisher]:
-    # Idempotence makes retries keep the order and leave no gap, which dropping repeats by position relies on.
-    async with AIOKafkaProducer(**cluster.client(), enable_idempotence=True) as producer:
-        yield Publisher(cluster, producer)
-
-
 def consumer(cluster: Cluster, **settings: Any) -> AIOKafkaConsumer:
     defaults = {
         "enable_auto_commit": False,
@@ -47,28 +48,34 @@ def consumer(cluster: Cluster, **settings: Any) -> AIOKafkaConsumer:
     return AIOKafkaConsumer(**cluster.client(), **defaults | settings)
 
 
-class Finish:
-    """The ends of some partitions at one moment, and whether a consumer group has committed up to them."""
+class Offsets:
+    """Looks at a consumer group's offsets from outside."""
 
     def __init__(self, cluster: Cluster, group: str) -> None:
-        self._consumer = consumer(
-            cluster, group_id=group
-        )  # it never subscribes, so it does not join the group
-        self.ends: dict[TopicPartition, int] = {}
+        self._consumer = consumer(cluster, group_id=group)  # it never subscribes, so it never joins
 
-    @classmethod
-    @asynccontextmanager
-    async def of(
-        cls, cluster: Cluster, group: str, partitions: Sequence[TopicPartition]
-    ) -> AsyncIterator["Finish"]:
-        finish = cls(cluster, group)
-        async with finish._consumer as client:
-            starts, ends = await client.beginning_offsets(partitions), await client.end_offsets(partitions)
-            finish.ends = {partition: end for partition, end in ends.items() if end > starts[partition]}
-            yield finish
+    async def start(self, clients: AsyncExitStack) -> "Offsets":
+        await clients.enter_async_context(self._consumer)
+        return self
 
-    async def reached(self) -> bool:
-        for partition, end in self.ends.items():
-            if (await self._consumer.committed(partition) or 0) < end:
-                return False
-        return True
+    async def spans(self, partitions: Sequence[TopicPartition]) -> dict[TopicPartition, range]:
+        """The offsets that each partition holds."""
+        starts, ends = (
+            await self._consumer.beginning_offsets(partitions),
+            await self._consumer.end_offsets(partitions),
+        )
+        return {partition: range(starts[partition], ends[partition]) for partition in partitions}
+
+    async def committed(self, partition: TopicPartition) -> int:
+        return await self._consumer.committed(partition) or 0
+
+    async def committed_past(self, spans: dict[TopicPartition, range]) -> bool:
+        return all(
+            [await self.committed(partition) >= span.stop for partition, span in spans.items() if span]
+        )
+
+
+def publish_lag(lags: dict[TopicPartition, int]) -> None:
+    metrics.LAG.clear()
+    for partition, lag in lags.items():
+        metrics.LAG.labels(*partition).set(max(lag, 0))

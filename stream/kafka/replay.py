@@ -11,8 +11,9 @@ from kafka import KafkaProducer
 
 from ..flows import SECOND
 from ..records import as_records
-from ..settings import Cluster
-from .topics import admin, ensure, explained
+from .admin import admin, explained
+from .cluster import Cluster
+from .topics import ensure
 
 _LONGEST_PAUSE = 3.0  # seconds: a capture's nights are not waited out
 _CONFIRM_EVERY = 20_000  # flows

@@ -1,17 +1,25 @@
 """Makes Flowprism's topics, or checks those that exist."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
 import orjson
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka.admin import ConfigResource
+from kafka.structs import OffsetAndMetadata
 
 from ..errors import FlowprismError
-from ..settings import Cluster
+from .admin import admin, explained, partition_counts
+from .cluster import Cluster, Unreachable
 
+log = logging.getLogger(__name__)
+
+Configs = Mapping[str, object]
 _DAY = 86_400_000
+_LEAST_MESSAGE = 1_000_000
 _CHECKPOINTS = {
     "cleanup.policy": "compact",
     "segment.bytes": 64 << 20,
@@ -24,13 +32,13 @@ _CHECKPOINTS = {
 @dataclass(frozen=True)
 class _Topic:
     by_site: bool  # such topics all have the same number of partitions; the others have one
-    configs: Mapping[str, object]
+    configs: Configs
 
 
 TOPICS = {
     "setup": _Topic(False, {"cleanup.policy": "compact"}),
-    "batches": _Topic(True, {"cleanup.policy": "delete", "retention.ms": 3 * _DAY}),
-    "graphs": _Topic(True, {"cleanup.policy": "delete", "retention.ms": 3 * _DAY}),
+    "batches": _Topic(True, {"cleanup.policy": "delete", "retention.ms": 3 * _DAY, "retention.bytes": -1}),
+    "graphs": _Topic(True, {"cleanup.policy": "delete", "retention.ms": 3 * _DAY, "retention.bytes": -1}),
     "window-checkpoints": _Topic(True, _CHECKPOINTS),
     "score-checkpoints": _Topic(True, _CHECKPOINTS),
     "alerts": _Topic(False, {"cleanup.policy": "delete", "retention.ms": 90 * _DAY}),
@@ -40,30 +48,10 @@ TOPICS = {
 }
 
 
-@contextmanager
-def explained(cluster: Cluster) -> Iterator[None]:
-    """Turn kafka-python's errors into ours."""
-    try:
-        yield
-    except (errors.KafkaTimeoutError, errors.KafkaConnectionError) as error:
-        raise FlowprismError(f"no answer from Kafka at {','.join(cluster.kafka)} ({error})") from error
-    except errors.KafkaError as error:
-        raise FlowprismError(f"Kafka at {','.join(cluster.kafka)} refused: {error}") from error
-
-
-def admin(cluster: Cluster) -> closing[KafkaAdminClient]:
-    return closing(KafkaAdminClient(**cluster.client(), bootstrap_timeout_ms=8000))
-
-
-def partition_counts(client: KafkaAdminClient) -> dict[str, int]:
-    return {topic["name"]: len(topic["partitions"]) for topic in client.describe_topics()}
-
-
-def ensure(
-    client: KafkaAdminClient, wanted: Mapping[str, tuple[int, Mapping[str, object]]]
-) -> dict[str, int]:
+def ensure(client: KafkaAdminClient, wanted: Mapping[str, tuple[int, Configs]]) -> dict[str, int]:
     """Make the missing topics, given with their partitions and settings. Returns the real counts."""
     existing = partition_counts(client)
+    forbidden = []
     for name, (partitions, configs) in wanted.items():
         if name in existing:
             continue
@@ -72,29 +60,68 @@ def ensure(
             "replication_factor": min(3, len(client.describe_cluster()["brokers"])),
             "configs": {key: str(value) for key, value in configs.items()},
         }
-        with suppress(errors.TopicAlreadyExistsError):  # another service was quicker
+        try:
             client.create_topics({name: options})
+        except errors.TopicAlreadyExistsError:
+            continue  # another service was quicker
+        except (errors.AuthorizationError, errors.PolicyViolationError):
+            settings = "".join(f" --config {key}={value}" for key, value in configs.items())
+            forbidden.append(
+                f"\n  kafka-topics.sh --create --topic {name} --partitions {partitions}{settings}"
+            )
+    if forbidden:
+        raise FlowprismError(
+            "these topics are missing, and this user may not create them:" + "".join(forbidden)
+        )
     client.wait_for_topics(list(wanted))
     return {name: count for name, count in partition_counts(client).items() if name in wanted}
 
 
-def prepare(cluster: Cluster, inputs: Sequence[str]) -> Cluster:
+def prepare(cluster: Cluster, inputs: Sequence[str], start: str = "earliest") -> Cluster:
     """Make what is missing. Returns the cluster with the number of partitions that sites are spread over."""
     with explained(cluster), admin(cluster) as client:
         existing = partition_counts(client)
         for topic in inputs:
             if topic not in existing and topic != cluster.topic("flows"):
-                raise FlowprismError(f"the input topic {topic!r} does not exist")
-        ensure(client, {cluster.topic("setup"): (1, TOPICS["setup"].configs)})
-        partitions = _agreed_partitions(cluster, existing.get(cluster.topic("batches"), cluster.partitions))
+                raise FlowprismError(f"the input topic {topic!r} does not exist, or this user may not see it")
+            if topic in map(cluster.topic, TOPICS):
+                raise FlowprismError(f"{topic} is one of Flowprism's own topics, and cannot be its input")
+        proposed = existing.get(cluster.topic("batches"), cluster.partitions)
         wanted = {
-            cluster.topic(name): (partitions if t.by_site else 1, t.configs) for name, t in TOPICS.items()
+            cluster.topic(name): (proposed if t.by_site else 1, t.configs) for name, t in TOPICS.items()
         }
         counts = ensure(client, wanted | dict.fromkeys(inputs, (cluster.partitions, {})))
-    for name, (needed, _) in wanted.items():
-        if counts[name] < needed:
-            raise FlowprismError(f"{name} has {counts[name]} partitions and needs {needed}; add the rest")
+        _check_configs(client, {name: configs for name, (_, configs) in wanted.items()})
+        partitions = _agreed_partitions(cluster, counts[cluster.topic("batches")])
+        for name in (cluster.topic(name) for name, topic in TOPICS.items() if topic.by_site):
+            if counts[name] < partitions:
+                raise FlowprismError(
+                    f"{name} has {counts[name]} partitions and needs {partitions}; add the rest"
+                )
+            if counts[name] > partitions:
+                log.warning(
+                    "%s has %d partitions, but sites stay on the first %d", name, counts[name], partitions
+                )
+        if start == "latest":
+            _skip_to_end(cluster, {topic: counts[topic] for topic in inputs})
     return replace(cluster, partitions=partitions)
+
+
+def _check_configs(client: KafkaAdminClient, wanted: Mapping[str, Configs]) -> None:
+    """Refuse the settings that would lose data."""
+    resources = [ConfigResource("topic", name) for name in wanted]
+    found = client.describe_configs(resources, config_filter="all").get("topic", {})
+    for name, configs in wanted.items():
+        actual = {key: entry["value"] for key, entry in found.get(name, {}).items()}
+        if not actual:
+            log.warning("the settings of %s cannot be checked without the right to describe them", name)
+        elif actual["cleanup.policy"] != configs["cleanup.policy"]:
+            raise FlowprismError(
+                f"{name} has cleanup.policy={actual['cleanup.policy']}, which would lose data; "
+                f"set it to {configs['cleanup.policy']}"
+            )
+        elif int(actual["max.message.bytes"]) < _LEAST_MESSAGE:
+            raise FlowprismError(f"{name} needs a max.message.bytes of at least {_LEAST_MESSAGE}")
 
 
 def _agreed_partitions(cluster: Cluster, proposed: int) -> int:
@@ -110,5 +137,23 @@ def _agreed_partitions(cluster: Cluster, proposed: int) -> int:
                 producer.send(partition.topic, value, uuid4().bytes, partition=0).get(30)
         records = consumer.poll(30_000, max_records=1)
         if not records:
-            raise FlowprismError(f"cannot read {partition.topic}")
+            raise Unreachable(f"cannot read {partition.topic}")
         return int(orjson.loads(records[partition][0].value)["partitions"])
+
+
+def _skip_to_end(cluster: Cluster, inputs: Mapping[str, int]) -> None:
+    """Only a topic that intake has never read is skipped, so a restart never passes over anything."""
+    settings = {
+        "group_id": cluster.topic("intake"),
+        "enable_auto_commit": False,
+        "isolation_level": "read_committed",
+    }
+    with closing(KafkaConsumer(**cluster.client(), **settings)) as consumer:
+        for topic, count in inputs.items():
+            partitions = [TopicPartition(topic, number) for number in range(count)]
+            consumer.assign(partitions)
+            if all(consumer.committed(partition) is None for partition in partitions):
+                ends = consumer.end_offsets(partitions)
+                consumer.commit(
+                    {partition: OffsetAndMetadata(end, "", -1) for partition, end in ends.items()}
+                )

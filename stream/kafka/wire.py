@@ -10,6 +10,7 @@ import polars as pl
 
 from ..errors import FlowprismError
 from ..windows.conversations import Conversations
+from ..windows.exporters import Silence
 from ..windows.graphs import Graphs
 from ..windows.live import Batch, End, Tick
 from . import blobs
@@ -17,7 +18,6 @@ from . import blobs
 FORMAT_VERSION = 1
 HEADER = "flowprism"
 PART_SIZE = 900_000  # Kafka's default limit is 1,000,012 bytes a batch
-BATCH_ROWS = 7000  # under PART_SIZE even if they do not compress
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,14 @@ def from_batches(record: Record) -> Batch | Tick | End:
     )
 
 
-def pack_graphs(item: Graphs | End) -> bytes:
+def pack_graphs(item: Graphs | Silence | End) -> bytes:
     return blobs.dumps({type(item).__name__.lower(): item})
 
 
-def unpack_graphs(blob: bytes) -> Graphs | End:
+def unpack_graphs(blob: bytes) -> Graphs | Silence | End:
     ((kind, content),) = blobs.loads(blob).items()
-    if kind == "end":
-        return End(**content)
+    if kind != "graphs":
+        return End(**content) if kind == "end" else Silence(**content)
     return Graphs(**content | {"conversations": Conversations(**content["conversations"])})
 
 

@@ -8,14 +8,16 @@ import polars as pl
 
 from ..flows import SCHEMA, SECOND
 from ..settings import Windowing
+from .exporters import Silence
 from .graphs import Graphs
 from .panes import END_OF_TIME
 from .positions import Seen
 from .stage import Windows
-from .watermark import Progress, Reading
+from .watermark import IDLE, Progress, Reading
 
 _LONGEST_TICK = 2.0  # seconds: a longer gap between reports is an outage, and is not counted as quiet
 _FORGET_SOURCE = 600.0  # seconds after the last intake stopped reading a topic
+_FORGET_SITE = 7 * 86_400.0  # seconds of quiet
 POSITION = ("offset", "index", "arrival")
 
 
@@ -51,6 +53,7 @@ class Site:
     def __init__(self, name: str, windowing: Windowing) -> None:
         self.windows = Windows(name, windowing)
         self.progress = Progress()
+        self.watermark: int | None = None
         self.seen: dict[str, Seen] = {}
         # Flows far ahead of their partition. The flows after them will show whether time has really jumped.
         self.ahead: dict[str, pl.DataFrame] = {}
@@ -103,11 +106,13 @@ class LiveWindows:
         self.clock = 0.0
         self.time = 0.0  # the latest of the intakes' clocks
 
-    def handle(self, message: Batch | Tick | End) -> Iterator[Graphs | End]:
+    def handle(self, message: Batch | Tick | End) -> Iterator[Graphs | Silence | End]:
         if isinstance(message, End):
             for name, site in self.sites.items():
                 yield from site.advance(END_OF_TIME)
-                site.progress = Progress()
+                site.progress = Progress(self.clock)
+                site.windows.exporters.end()
+                yield from site.windows.exporters.take_news()
                 yield End(name)
             return
 
@@ -129,11 +134,18 @@ class LiveWindows:
         self.readings = {
             name: r for name, r in self.readings.items() if self.clock - r.announced < _FORGET_SOURCE
         }
-        for site in self.sites.values():
+        for name, site in list(self.sites.items()):
             yield from self._advance(site)
+            if site.progress.quiet(self.readings) > _FORGET_SITE and not site.windows.exporters.known:
+                del self.sites[name]
+                yield End(name)
 
-    def _advance(self, site: Site) -> Iterator[Graphs]:
-        if site.progress.quiet(self.readings) >= self.windowing.window + self.lateness:
-            return site.advance(END_OF_TIME)
+    def _advance(self, site: Site) -> Iterator[Graphs | Silence]:
         time = site.progress.time(self.readings, site.windows.panes.horizon)
-        return site.advance(-END_OF_TIME if time is None else time - int(self.lateness * SECOND))
+        site.watermark = None if time is None else time - int(self.lateness * SECOND)
+        if (quiet := site.progress.quiet(self.readings)) >= max(self.windowing.window + self.lateness, IDLE):
+            yield from site.advance(END_OF_TIME)
+            site.windows.exporters.quiet_for(quiet)
+        else:
+            yield from site.advance(-END_OF_TIME if site.watermark is None else site.watermark)
+        yield from site.windows.exporters.take_news()

@@ -34,7 +34,7 @@ class Panes:
         self.horizon = max(300 * SECOND, 3 * windowing.length)
         self.held: list[Held] = []
         self.oldest_open: int | None = None  # the pane after the last one that closed with flows in it
-        self.counts: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()  # of flows that were not simply on time
 
     def __len__(self) -> int:
         return sum(len(held.flows) for held in self.held)
@@ -80,12 +80,20 @@ class Panes:
         for start, stop in zip(cuts, [*cuts[1:], len(pane)], strict=True):
             yield flows[int(start) : int(stop)]
 
-    def overflow(self) -> int | None:
-        """If too many flows are held: a watermark that frees at least half of them."""
+    def shed(self) -> Iterator[pl.DataFrame]:
+        """If too many flows are held, close the older half early.
+
+        The last pane of that half stays open, so one that is too large by itself is scored in pieces.
+        """
         if len(self) <= MOST_HELD:
-            return None
-        middle = int(np.median(np.concatenate([held.flows["end"].to_numpy() for held in self.held])))
-        return (max(middle // self.size, self.oldest_open or 0) + 1) * self.size
+            return
+        before = len(self)
+        ends = np.concatenate([held.flows["end"].to_numpy() for held in self.held])
+        middle = max(int(np.median(ends)) // self.size, self.oldest_open or 0)
+        pieces = list(self.close((middle + 1) * self.size))
+        self.oldest_open = middle
+        self.counts["hurried"] += before - len(self)
+        yield from pieces
 
     def _place(self, flows: pl.DataFrame) -> pl.DataFrame:
         pane, weight = pl.col("pane"), pl.lit(1, pl.Float32)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from .exchanges import Exchanges, Nodes
+from .exporters import Exporter
 from .live import LiveWindows, Site
 from .positions import Seen
 from .stage import Pane
@@ -39,6 +40,8 @@ def _site(name: str, site: Site) -> dict[str, Any]:
         "open_from": None if panes.oldest_open is None else panes.oldest_open * panes.size,
         "closed": windows.closed,
         "next_window": windows.next_window,
+        "exporters": windows.exporters.known,
+        "panes": windows.exporters.panes,
         "history": {
             "clock": history.clock,
             "keys": history.keys.view(np.uint8),
@@ -61,6 +64,8 @@ def restore(live: LiveWindows, state: dict[str, Any]) -> None:
         site.progress.trail.extend(Moment(**moment) for moment in saved["trail"])
         site.progress.heard = saved["heard"]
         windows, history = site.windows, site.windows.history
+        windows.exporters.known = {name: Exporter(**known) for name, known in saved["exporters"].items()}
+        windows.exporters.panes = saved["panes"]
         for flows in saved["held"]:
             windows.add(flows)
         if saved["open_from"] is not None:

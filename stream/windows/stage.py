@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from ..settings import Windowing
-from . import exchanges
+from . import exchanges, panes
 from .conversations import orient
 from .exchanges import Exchanges, Nodes
+from .exporters import Exporters
 from .features import describe, describe_new_peers
 from .graphs import Graphs, adjacency
 from .grouping import group
@@ -30,6 +31,9 @@ class Pane:
     nodes: Nodes
     exchanges: Exchanges
 
+    def within(self, window: int) -> tuple[Nodes, Exchanges]:
+        return replace(self.nodes, span=np.full_like(self.nodes.span, window)), self.exchanges
+
 
 class Windows:
     def __init__(self, site: str, windowing: Windowing) -> None:
@@ -37,6 +41,7 @@ class Windows:
         self.windowing = windowing
         self.panes = Panes(windowing)
         self.history = History(windowing)
+        self.exporters = Exporters(site, windowing)
         self.closed: list[Pane] = []
         self.next_window: int | None = None  # with overlap: the first that has not been given
 
@@ -48,17 +53,20 @@ class Windows:
         if self.panes.went_back():
             yield from self._overlapping(END_OF_TIME)
             self.panes.oldest_open = self.next_window = None
-        if (forced := self.panes.overflow()) is not None:
-            self.panes.counts["closed early"] += 1
-            watermark = max(watermark, forced)
-        for flows in self.panes.close(watermark):
+        for flows in chain(self.panes.close(watermark), self.panes.shed()):
+            self.exporters.observe(flows)
             numbers, counts = np.unique(flows["pane"].to_numpy(), return_counts=True)
             nodes, table = exchanges.from_flows(flows, self.windowing.window)
             if self.windowing.panes == 1:
                 yield self._graphs(nodes, table, counts)
-            else:
-                self.closed += _split(numbers, counts, nodes, table)
-                yield from self._overlapping((int(numbers[-1]) + 1) * self.windowing.pane)
+                continue
+            self.closed += _split(numbers, counts, nodes, table)
+            assert self.panes.oldest_open is not None
+            yield from self._overlapping(
+                min(int(numbers[-1]) + 1, self.panes.oldest_open) * self.windowing.pane
+            )
+            if sum(pane.flows for pane in self.closed) > panes.MOST_HELD:
+                yield self._score_now()
         if self.panes.oldest_open is not None and watermark >= self.panes.oldest_open * self.windowing.pane:
             yield from self._overlapping(watermark)
 
@@ -79,12 +87,21 @@ class Windows:
         self.panes.oldest_open = max(self.panes.oldest_open or 0, max(members) * stride + span)
 
         parts, counts = [], []
-        for number, panes in members.items():
-            parts += [(replace(p.nodes, span=np.full_like(p.nodes.span, number)), p.exchanges) for p in panes]
-            counts.append(sum(pane.flows for pane in panes))
+        for number, own in members.items():
+            parts += [pane.within(number) for pane in own]
+            counts.append(sum(pane.flows for pane in own))
             if sum(counts) >= _BATCH or len(parts) > 4096 or number + 1 == self.next_window:
                 yield self._graphs(*exchanges.join(parts), np.array(counts))
                 parts, counts = [], []
+
+    def _score_now(self) -> Graphs:
+        """Too many flows wait for later overlapping windows: score them once, as the next window, instead."""
+        span, stride = self.windowing.panes, self.windowing.stride // self.windowing.pane
+        number = (self.closed[-1].number - span) // stride + 1
+        waiting, self.closed = self.closed, []
+        flows = sum(pane.flows for pane in waiting)
+        self.panes.counts["hurried"] += flows
+        return self._graphs(*exchanges.join([pane.within(number) for pane in waiting]), np.array([flows]))
 
     def _graphs(self, nodes: Nodes, table: Exchanges, flows: NDArray[np.int64]) -> Graphs:
         first_node = np.append(
@@ -116,11 +133,11 @@ def _split(
 ) -> list[Pane]:
     node_cuts = np.append(np.searchsorted(nodes.span, numbers), len(nodes.span))
     row_cuts = np.append(np.searchsorted(nodes.span[table.node[0]], numbers), table.node.shape[1])
-    panes = []
+    split = []
     for number, count, (start, stop), rows in zip(
         numbers, flows, pairwise(node_cuts), pairwise(row_cuts), strict=True
     ):
         part = table.take(slice(*rows))
         own = Nodes(nodes.span[start:stop], nodes.address[start:stop])
-        panes.append(Pane(int(number), int(count), own, replace(part, node=part.node - start)))
-    return panes
+        split.append(Pane(int(number), int(count), own, replace(part, node=part.node - start)))
+    return split

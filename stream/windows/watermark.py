@@ -65,10 +65,10 @@ class Recent:
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, clock: float = 0.0) -> None:
         self.recent: dict[str, Recent] = {}
         self.trail: deque[Moment] = deque(maxlen=_LONGEST_TRAIL)
-        self.heard = 0.0  # log clock
+        self.heard = clock  # of the log, when flows last came
 
     def add(self, source: str, ends: NDArray[np.int64], arrivals: NDArray[np.int64], clock: float) -> Recent:
         recent = self.recent.setdefault(source, Recent())
