@@ -1,8 +1,40 @@
+# `docker compose up` starts Kafka and the services, and replays generated traffic so that alerts appear.
+# docs/deployment.md explains the profiles: `gpu` scores on a GPU, and `routers` adds a flow collector.
 name: flowprism
+
+x-flowprism: &flowprism
+  build: .
+  image: flowprism:local
+  pull_policy: build
+  init: true
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  tmpfs: [/tmp]
+  volumes:
+    - data:/data
+  environment:
+    FLOWPRISM_KAFKA: kafka:9092
+    FLOWPRISM_MODEL: ${FLOWPRISM_MODEL:-/data/demo.safetensors}
+    FLOWPRISM_METRICS_PORT: 9464
+    FLOWPRISM_METRICS_HOST: 0.0.0.0 # of the container; the host publishes it on loopback only
+
+x-service: &service
+  <<: *flowprism
+  restart: unless-stopped
+  stop_grace_period: 30s
+  depends_on:
+    kafka: { condition: service_healthy }
+    demo: { condition: service_completed_successfully }
+  healthcheck:
+    test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9464/health')"]
+    interval: 15s
+    start_period: 60s
 
 services:
   kafka:
-    image: apache/kafka:4.1.0
+    image: apache/kafka:4.2.1
+    restart: unless-stopped
     ports:
       - 127.0.0.1:${KAFKA_PORT:-9092}:9094
     environment:
@@ -28,5 +60,70 @@ services:
       timeout: 20s
       retries: 12
 
+  # Generates traffic and trains a model on it, once.
+  demo:
+    <<: *flowprism
+    entrypoint: [sh, -c, "test -e demo-today.jsonl || flowprism demo --out /data"]
+
+  intake:
+    <<: *service
+    command: [run, intake]
+    ports: ["127.0.0.1:9464:9464"]
+
+  window:
+    <<: *service
+    command: [run, window]
+    ports: ["127.0.0.1:9465:9464"]
+
+  score:
+    <<: *service
+    command: [run, score]
+    ports: ["127.0.0.1:9466:9464"]
+
+  score-gpu:
+    <<: *service
+    profiles: [gpu]
+    command: [run, score, --device, cuda]
+    ports: ["127.0.0.1:9467:9464"]
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - { driver: nvidia, count: 1, capabilities: [gpu] }
+
+  replay:
+    <<: *flowprism
+    command: [replay, demo-today.jsonl, --speed, "30"]
+    depends_on:
+      intake: { condition: service_healthy }
+
+  alerts:
+    <<: *flowprism
+    restart: unless-stopped
+    command: [alerts, --follow, --format, table]
+    depends_on:
+      intake: { condition: service_healthy }
+
+  goflow2:
+    profiles: [routers]
+    image: netsampler/goflow2:v2.2.6
+    restart: unless-stopped
+    user: "10001"
+    read_only: true
+    cap_drop: [ALL]
+    command:
+      - -listen=netflow://:2055,sflow://:6343
+      - -format=json
+      - -transport=kafka
+      - -transport.kafka.brokers=kafka:9092
+      - -transport.kafka.topic=flowprism.flows
+      - -transport.kafka.flushfreq=1s
+    ports:
+      - ${ROUTER_FACING_ADDRESS:-127.0.0.1}:2055:2055/udp
+      - ${ROUTER_FACING_ADDRESS:-127.0.0.1}:6343:6343/udp
+    depends_on:
+      intake: { condition: service_healthy }
+
 volumes:
+  data:
   kafka:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import networkx as nx
 import orjson
+from rig import FLOWPRISM
 from torch_geometric.utils import from_networkx
 
 from flowprism.stream.demo.traffic import Traffic
 
-FLOWPRISM = [sys.executable, "-m", "flowprism.stream"]
 COUNTERS = ("flows", "packets", "bytes")
 
 

@@ -92,6 +92,7 @@ class JavaBroker:
         self.stop()
         self.folder.mkdir(mode=0o700)
         zookeeper = free_port()
+        self.zookeeper = f"127.0.0.1:{zookeeper}"
         self._write(
             "zookeeper",
             {
@@ -107,7 +108,7 @@ class JavaBroker:
                 "broker.id": 1,
                 "listeners": f"PLAINTEXT://127.0.0.1:{self.port}",
                 "log.dirs": self.folder / "topics",
-                "zookeeper.connect": f"127.0.0.1:{zookeeper}",
+                "zookeeper.connect": self.zookeeper,
                 "group.initial.rebalance.delay.ms": 0,
                 "offsets.topic.num.partitions": 1,
                 "offsets.topic.replication.factor": 1,

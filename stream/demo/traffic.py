@@ -53,11 +53,8 @@ class Traffic:
             yield pl.concat(parts).sort("end", maintain_order=True)
 
     def write(self, path: Path) -> Path:
-        """In our own layout: CSV if the name ends in .csv, and JSON lines otherwise."""
+        """As JSON lines in our own layout."""
         with path.open("wb") as file:
-            for minute, flows in enumerate(self):
-                if path.suffix == ".csv":
-                    as_records(flows).write_csv(file, include_header=minute == 0)
-                else:
-                    as_records(flows).write_ndjson(file)
+            for flows in self:
+                as_records(flows).write_ndjson(file)
         return path

@@ -11,13 +11,10 @@ import time
 from contextlib import AsyncExitStack
 from typing import Any
 
-import faust
-import mode
 from aiokafka import TopicPartition
-from faust.types import TP
 
-from . import metrics
-from .clients import SESSION_TIMEOUT, Offsets, Publisher, publish_lag
+from . import faust_app, metrics
+from .clients import Offsets, Publisher, publish_lag
 from .cluster import Cluster
 from .control import Control
 from .partition import Partition
@@ -47,7 +44,8 @@ class Agent:
     async def run(self, clients: AsyncExitStack) -> None:
         await self._publisher.start(clients)
         await self._offsets.start(clients)
-        self._app = self._make_app(clients.enter_context(tempfile.TemporaryDirectory()))
+        folder = clients.enter_context(tempfile.TemporaryDirectory())
+        self._app = faust_app.make_app(self._cluster, self._stage.name, self._topic, folder, self._deliver)
         clients.push_async_callback(self._app.stop)
         starting = asyncio.create_task(self._app.start())
         clients.callback(starting.cancel)
@@ -78,43 +76,13 @@ class Agent:
                 await partition.save(final=True)
             await self._commit()
 
-    def _make_app(self, folder: str) -> faust.App:
-        app = faust.App(
-            self._cluster.topic(self._stage.name),
-            broker=[f"kafka://{server}" for server in self._cluster.kafka],
-            broker_client_id=self._cluster.prefix,
-            broker_credentials=_credentials(self._cluster),
-            broker_session_timeout=SESSION_TIMEOUT,
-            broker_heartbeat_interval=1,
-            broker_max_poll_records=64,
-            consumer_auto_offset_reset="earliest",
-            consumer_max_fetch_size=8 << 20,
-            stream_buffer_maxsize=32,  # a slow step causes lag, not a growing queue
-            stream_wait_empty=False,
-            stream_recovery_delay=0,
-            agent_supervisor=mode.CrashingSupervisor,
-            table_standby_replicas=0,
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            web_enabled=False,
-            datadir=folder,
-            loop=asyncio.get_running_loop(),
-        )
-
-        async def consume(stream: Any) -> None:
-            async for event in stream.noack().events():
-                async with self._lock:
-                    try:
-                        if self._failure is None and not self._finished:
-                            await self._receive(event.message)
-                    except Exception as error:
-                        self._failure = error
-
-        topic = app.topic(
-            self._topic, key_serializer="raw", value_serializer="raw", acks=False, allow_empty=True
-        )
-        app.agent(topic, name=self._stage.name)(consume)
-        return app
+    async def _deliver(self, message: Any) -> None:
+        async with self._lock:
+            try:
+                if self._failure is None and not self._finished:
+                    await self._receive(message)
+            except Exception as error:
+                self._failure = error
 
     def _raise_failure(self) -> None:
         if self._failure:  # the state may be half-way through a record
@@ -159,11 +127,10 @@ class Agent:
 
     async def _commit(self) -> None:
         saved = {number: partition.saved for number, partition in self._partitions.items()}
-        if saved != self._committed and not self._app.rebalancing:
-            # Faust has no public way to commit a chosen offset.
-            offsets = {TP(self._topic, number): offset for number, offset in saved.items()}
-            if await self._app.consumer._commit(offsets):  # type: ignore[attr-defined]
-                self._committed = saved
+        if saved == self._committed or self._app.rebalancing:
+            return
+        if await faust_app.commit(self._app, self._topic, saved):
+            self._committed = saved
 
     def _assigned(self) -> set[int]:
         return {partition.partition for partition in self._app.consumer.assignment()}
@@ -183,15 +150,3 @@ class Agent:
             metrics.WATERMARK_DELAY.clear()
             for partition in self._partitions.values():
                 partition.step.measure()
-
-
-def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
-    client = cluster.client()
-    if "sasl_mechanism" in client:
-        return faust.SASLCredentials(
-            username=client["sasl_plain_username"],
-            password=client["sasl_plain_password"],
-            mechanism=client["sasl_mechanism"],
-            ssl_context=client.get("ssl_context"),
-        )
-    return faust.SSLCredentials(client["ssl_context"]) if "ssl_context" in client else None

@@ -76,6 +76,7 @@ async def _work(name: str, plan: Plan, control: Control, clients: AsyncExitStack
     if name == "intake":
         from .intake import Intake
 
+        os.nice(10)  # its work is steady, and can wait while a closed window is on its way to an alert
         await Intake(plan.cluster, plan.inputs, plan.reading, control).run(clients, plan.drain)
         return
 

@@ -6,13 +6,9 @@ import time
 from contextlib import closing
 
 import pytest
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaProducer
 from making import COMMAND, cli, json_lines
-
-
-@pytest.fixture
-def on(kafka, prefix):
-    return "--kafka", kafka, "--prefix", prefix
+from rig import read_json
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +78,9 @@ def test_running_services_alert_without_a_drain_and_resume_after_a_stop(
     assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
 
 
-def test_bad_messages_are_rejected_alone_with_their_positions(on, kafka, prefix, capture, model, expected):
+def test_bad_messages_are_rejected_alone_with_their_positions(
+    on, kafka, prefix, cluster, capture, model, expected
+):
     good = capture.read_bytes().splitlines()
     bad = [None, b"", good[0][:50], b"\xff\x00", b"[1]", good[0].replace(b'"bytes":', b'"bytes":"many","x":')]
     send(kafka, f"{prefix}.flows", good[:100] + bad + good[100:])
@@ -90,9 +88,7 @@ def test_bad_messages_are_rejected_alone_with_their_positions(on, kafka, prefix,
     cli("run", *on, "--model", model, "--drain")
 
     assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
-    settings = {"bootstrap_servers": kafka, "auto_offset_reset": "earliest", "consumer_timeout_ms": 2000}
-    with closing(KafkaConsumer(f"{prefix}.rejected", **settings)) as consumer:
-        rejected = [json_lines(record.value)[0] for record in consumer]
+    rejected = read_json(cluster, "rejected")
     assert [report["offset"] for report in rejected] == list(range(100, 106))
     assert rejected[2]["payload"] == good[0][:50].decode()
     assert rejected[5]["reason"] == "bad bytes"

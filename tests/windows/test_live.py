@@ -7,6 +7,7 @@ from making import assert_same_hosts, flow, flow_counts, frame, hosts, windows
 
 from flowprism.stream.kafka import blobs
 from flowprism.stream.settings import Windowing
+from flowprism.stream.windows.exporters import Silence
 from flowprism.stream.windows.graphs import Graphs
 from flowprism.stream.windows.live import Batch, End, LiveWindows, Tick
 from flowprism.stream.windows.snapshot import restore, snapshot
@@ -23,10 +24,14 @@ class Feed:
         self.time = 1.8e9
         self.offsets = dict.fromkeys(SOURCES, 0)
         self.arrivals = {}
-        self.graphs = []
+        self.items = []
+
+    @property
+    def graphs(self):
+        return [item for item in self.items if isinstance(item, Graphs)]
 
     def handle(self, message):
-        self.graphs += [item for item in self.live.handle(message) if isinstance(item, Graphs)]
+        self.items += self.live.handle(message)
         return message
 
     def send(self, partition, records, site="site", arrival=None):
@@ -137,6 +142,35 @@ def test_the_last_window_closes_when_the_stream_goes_quiet():
     feed.wait(10)
 
     assert feed.closed() == {0: 3}
+
+
+def test_a_site_that_falls_silent_is_reported_once_even_across_a_restart():
+    feed = Feed()
+    feed.send(0, range(0, 300, 10))
+    feed.wait(290)
+    assert not any(isinstance(item, Silence) for item in feed.items)
+
+    feed.wait(20)
+    feed.restart()
+    feed.wait(20)
+
+    assert [(item.exporter, item.over) for item in feed.items if isinstance(item, Silence)] == [
+        ("site", False)
+    ]
+
+
+def test_the_state_stops_growing_under_ever_new_addresses():
+    feed, sizes = Feed(), []
+    for minute in range(400):
+        for partition in (0, 1):
+            feed.send(
+                partition,
+                [flow(f"fd00::{minute}:{n}", f"2001:db8::{minute}:{n}", 60 * minute + n) for n in range(20)],
+            )
+        feed.wait(1)
+        sizes.append(len(blobs.dumps(snapshot(feed.live))))
+
+    assert max(sizes[300:]) < 1.05 * max(sizes[200:300])
 
 
 def test_an_outage_of_the_intake_is_not_taken_for_quiet():

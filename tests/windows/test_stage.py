@@ -103,6 +103,18 @@ def test_past_the_limit_the_oldest_windows_close_early_and_nothing_is_lost(monke
     assert counted + len(stage.panes) == 600
 
 
+@pytest.mark.parametrize("step", [60, 20])
+def test_a_window_past_the_limit_is_scored_in_pieces_under_its_own_time(monkeypatch, step):
+    monkeypatch.setattr(panes, "MOST_HELD", 100)
+    flood = frame(flow(f"10.1.{n // 250}.{n % 250}", B, n / 100) for n in range(1000))
+
+    pieces = list(graphs_of(flood.iter_slices(50), Windowing(60, step)))
+
+    assert max(piece.flows.max() for piece in pieces) <= 150
+    assert len({address for _, address in hosts(pieces)}) == 1001
+    assert {start for start, _ in hosts(pieces)} <= {-40, -20, 0}
+
+
 def test_a_server_with_fifty_thousand_clients_costs_one_edge_each():
     (graphs,) = windows(flow(f"100.64.{n // 250}.{n % 250}", B, n / 1000) for n in range(50_000))
 
