@@ -109,9 +109,8 @@ def latency(address: str, traffic: Path, model: Path, rate: float, log: Path) ->
     ]
     delays = [at - closed[end] for at, end in ends if end in closed]
     median, p99, worst = np.percentile(delays, [50, 99, 100])
-    print(
-        f"at {offered:,.0f} flows/s, {len(delays)} alerts of {len({end for _, end in ends})} windows followed the close by:"
-    )
+    windows = len({end for _, end in ends})
+    print(f"at {offered:,.0f} flows/s, {len(delays)} alerts of {windows} windows followed the close by:")
     print(f"median {median:.2f} s, p99 {p99:.2f} s, at most {worst:.2f} s")
 
 

@@ -58,7 +58,6 @@ class Trial:
         self.producer = stack.enter_context(closing(KafkaProducer(**settings)))
         self.runs = {service: [self.start(service)] for service in SERVICES}
         self.bad: set[tuple[int, int]] = set()
-        self.skipped = 0
 
     def start(self, service: str, command: list[str] = FLOWPRISM) -> Run:
         arguments = (service, "--model", self.model, "--site-field", "site")
@@ -164,16 +163,13 @@ class Trial:
         self.feed(lines, self.random.sample(range(PARTITIONS), PARTITIONS - 1))
 
     def partition_behind(self, lines: list[bytes], _: str) -> None:
-        """While intake is away, one partition's flows get stuck behind a mass of records that are not flows."""
+        """While intake is away, one partition's flows get stuck behind a million other records."""
         while self.runs["intake"]:
             self.signal("intake", signal.SIGTERM).process.wait(60)
-        partition, filler = (
-            self.random.randrange(PARTITIONS),
-            b'{"src_ip":"10.0.0.1","dst_ip":"10.0.0.2","protocol":"arp"}\n',
-        )
+        partition = self.random.randrange(PARTITIONS)
+        filler = b'{"src_ip":"10.0.0.1","dst_ip":"10.0.0.2","protocol":"arp"}\n'
         for _ in range(100):
             self.producer.send(self.topic, filler * 10_000, partition=partition).get(60)
-        self.skipped += 1_000_000
         self.feed(lines)
         self.runs["intake"].append(self.start("intake"))
 

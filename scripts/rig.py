@@ -1,4 +1,4 @@
-"""What the fault, soak and benchmark scripts share: running services, feeding a topic, reading the results."""
+"""What the fault, soak and benchmark scripts share: running services, and reading their results."""
 
 import subprocess
 import sys

@@ -54,7 +54,7 @@ def main() -> None:
                     )
                 if minute % 10 == 0:
                     wait_for(
-                        lambda: run.metric("flowprism_window_flows_count") >= minute - 12, 120, "the windows"
+                        lambda n=minute - 12: run.metric("flowprism_window_flows_count") >= n, 120, "windows"
                     )
                 if minute % (arguments.windows // 10) == 0:
                     samples.append(
@@ -63,9 +63,8 @@ def main() -> None:
                     print(f"{minute:>7}  " + "".join(f"{size:11.0f}" for size in samples[-1]), flush=True)
             growth = np.array(samples[-1]) / samples[len(samples) // 2 - 1] - 1
             print("2nd half " + "".join(f"{share:+11.1%}" for share in growth))
-            print(
-                f"{run.metric('flowprism_flows_total'):,.0f} generated flows, {run.metric('flowprism_restarts_total'):.0f} restarts"
-            )
+            flows, restarts = (run.metric(f"flowprism_{name}_total") for name in ("flows", "restarts"))
+            print(f"{flows:,.0f} generated flows, {restarts:.0f} restarts")
             run.stop()
 
 

@@ -42,9 +42,9 @@ def capture(traffic, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(os.environ.get("FLOWPRISM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    folder = Path(os.environ.get("FLOWPRISM_TEST_DATA", Path(__file__).parents[2] / "shared")) / "data"
     if not folder.is_dir():
-        pytest.skip("the public captures are not here; FLOWPRISM_TEST_DATA names their folder")
+        pytest.skip("the public captures are not here; FLOWPRISM_TEST_DATA names the folder above them")
     return folder
 
 

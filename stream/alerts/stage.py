@@ -76,9 +76,10 @@ class Scorer:
         return alerts
 
     def finish(self, site: str, incidents: Incidents) -> list[Alert]:
-        """The input has ended: close what is still open."""
+        """The input has ended or gone quiet: close what is still open."""
         return [
-            self._closing(site, incident, "The input ended; last seen") for incident in incidents.close_all()
+            self._closing(site, incident, "No more flows have come; last seen")
+            for incident in incidents.close_all()
         ]
 
     def _closing(self, site: str, incident: Incident, why: str) -> Alert:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from ..readers.messages import read_messages
 from ..settings import Reading
 from ..windows.live import Batch
 from . import metrics
+from .clocks import Clocks
 from .wire import PART_SIZE, Message, to_batches
 
 log = logging.getLogger(__name__)
@@ -42,10 +42,10 @@ class Received(Protocol):
 
 
 class Batcher:
-    def __init__(self, reading: Reading, partitions: int) -> None:
+    def __init__(self, reading: Reading) -> None:
         self._converter = Converter(reading)
-        self._partitions = partitions
         self._complained = -_COMPLAIN_EVERY
+        self._clocks = Clocks()
         self._sites: set[str] = set()
         self.flows = 0
         self.skipped: Counter[str] = Counter()
@@ -53,6 +53,7 @@ class Batcher:
         self.last_complaint = ""
 
     def messages(self, source: Source, records: Sequence[Received], sources: list[str]) -> list[Message]:
+        """A batch's key is its site. The caller moves it to that site's partition."""
         parsed = read_messages([record.value for record in records], self._converter)
         now = time.time()
         offsets = np.arange(records[0].offset, records[-1].offset + 1)
@@ -61,8 +62,10 @@ class Batcher:
         arrivals = np.array([record.timestamp for record in records])
         rows = parsed.flows["row"].to_numpy()
         flows = parsed.flows.with_columns(offset=offsets[rows], arrival=arrivals[rows])
-        # A flow without a time ended when it arrived.
-        flows = flows.with_columns(pl.col("end").fill_null(pl.col("arrival") * 1000))
+        # A flow without a time ended when it arrived, if the producer's stamp can be believed.
+        arrived = pl.when(pl.col("arrival").is_between(0, int(now + 86_400) * 1000)).then("arrival")
+        flows = flows.with_columns(pl.col("end").fill_null(arrived.otherwise(int(now * 1000)) * 1000))
+        self._clocks.check(flows)
         batches, dropped = [], [parsed.dropped]
         for site, own in by_site(flows).items():
             if site in self._sites or len(self._sites) < MOST_SITES:
@@ -78,7 +81,7 @@ class Batcher:
     def _cut(self, batch: Batch) -> list[Message]:
         """Messages that any broker takes."""
         if len(batch.flows) <= _BATCH_ROWS:
-            message = to_batches(batch, zlib.crc32(batch.site.encode()) % self._partitions)
+            message = to_batches(batch, 0)
             if len(message.value or b"") <= PART_SIZE:
                 return [message]
         pieces = batch.flows.iter_slices(min(_BATCH_ROWS, len(batch.flows) // 2 + 1))

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
@@ -18,6 +19,7 @@ from .batching import Batcher, Source
 from .clients import SESSION_TIMEOUT, Offsets, Publisher, consumer, publish_lag
 from .cluster import Cluster
 from .control import Control
+from .sites import Placement
 from .wire import to_batches
 
 log = logging.getLogger(__name__)
@@ -34,9 +36,10 @@ class Intake:
         self._cluster = cluster
         self._inputs = inputs
         self._control = control
-        self._batcher = Batcher(reading, cluster.partitions)
+        self._batcher = Batcher(reading)
         self._arrivals: dict[TopicPartition, int] = {}
         self._publisher = Publisher(cluster)
+        self._placement = Placement(cluster, self._publisher)
         self._offsets = Offsets(cluster, cluster.topic("intake"))
         self._consumer = consumer(
             cluster,
@@ -94,8 +97,14 @@ class Intake:
             began = time.perf_counter()
             messages = await asyncio.to_thread(self._batcher.messages, Source(*partition), records, sources)
             metrics.STAGE_SECONDS.labels("intake").inc(time.perf_counter() - began)
-            await self._publisher.publish(messages)
-            self._arrivals[partition] = records[-1].timestamp
+            places = await self._placement.partitions(
+                message.key.decode() for message in messages if message.key
+            )
+            await self._publisher.publish(
+                replace(m, partition=places[m.key.decode()]) if m.key else m for m in messages
+            )
+            if records[-1].timestamp < (time.time() + 86_400) * 1000:  # some producers stamp microseconds
+                self._arrivals[partition] = records[-1].timestamp
             self._control.made_progress()
 
     async def _report_and_commit(self) -> None:

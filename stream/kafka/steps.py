@@ -94,7 +94,7 @@ class WindowStep:
             panes = site.windows.panes
             for what, counter in metrics.IRREGULAR.items():
                 counter.labels(name).inc(panes.counts.pop(what, 0))
-            metrics.HELD.labels(name).set(len(panes))
+            metrics.HELD.labels(name).set(len(panes) + sum(map(len, site.ahead.values())))
             if site.watermark is not None:
                 metrics.WATERMARK_DELAY.labels(name).set(time.time() - site.watermark / SECOND)
 

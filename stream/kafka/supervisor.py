@@ -46,7 +46,9 @@ class Supervisor:
     def run(self) -> None:
         """Returns when all have finished, or have been stopped by a signal."""
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self._stop())
+            signal.signal(
+                number, lambda *_: self._stop("stopped before the input was drained" * self._plan.drain)
+            )
         self._prepare()
         while self._services:
             wait([service.line for service in self._services if service.line], timeout=0.2)
@@ -70,7 +72,7 @@ class Supervisor:
                 log.warning("%s; trying again", error)
                 time.sleep(1)
 
-    def _stop(self, failure: str | None = None) -> None:
+    def _stop(self, failure: str) -> None:
         if self._stop_by is None:
             self._stop_by, self._failure = time.monotonic() + _STOP_WITHIN, failure
             for service in self._services:

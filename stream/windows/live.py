@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ..alerts.incidents import QUIET
 from ..flows import SCHEMA, SECOND
 from ..settings import Windowing
 from .exporters import Silence
@@ -18,6 +19,7 @@ from .watermark import IDLE, Progress, Reading
 _LONGEST_TICK = 2.0  # seconds: a longer gap between reports is an outage, and is not counted as quiet
 _FORGET_SOURCE = 600.0  # seconds after the last intake stopped reading a topic
 _FORGET_SITE = 7 * 86_400.0  # seconds of quiet
+_UNBELIEVABLE = 7 * 86_400 * SECOND
 POSITION = ("offset", "index", "arrival")
 
 
@@ -44,7 +46,7 @@ class Tick:
 
 @dataclass(frozen=True)
 class End:
-    """The input is over, for now: every window and incident closes."""
+    """The input is over, or has long been quiet: every window and incident closes."""
 
     site: str = ""  # from intake, it is for all sites
 
@@ -54,6 +56,7 @@ class Site:
         self.windows = Windows(name, windowing)
         self.progress = Progress()
         self.watermark: int | None = None
+        self.ended = False  # its incidents have been told to close
         self.seen: dict[str, Seen] = {}
         # Flows far ahead of their partition. The flows after them will show whether time has really jumped.
         self.ahead: dict[str, pl.DataFrame] = {}
@@ -67,8 +70,14 @@ class Site:
         panes.counts["repeated"] += len(new) - len(flows)
         if not len(flows):
             return
-        ends = flows["end"].to_numpy()
-        recent = self.progress.add(batch.source, ends, flows["arrival"].to_numpy(), clock)
+        ends, arrivals = flows["end"].to_numpy(), flows["arrival"].to_numpy()
+        self.ended = False
+        if not (counts := self.progress.hear(ends, arrivals, clock, panes.horizon)).all():
+            self.windows.add(flows.filter(~counts).select(SCHEMA.names()))
+            flows, ends, arrivals = flows.filter(counts), ends[counts], arrivals[counts]
+            if not len(flows):
+                return
+        recent = self.progress.add(batch.source, ends, arrivals, clock)
         now = max(recent.progress or 0, (panes.oldest_open or 0) * panes.size)
         if batch.source in self.ahead or ends.max() > now + panes.horizon:
             flows = flows.with_columns(number=np.arange(recent.count - len(flows), recent.count))
@@ -84,6 +93,13 @@ class Site:
             )
         self.windows.add(flows.select(SCHEMA.names()))
 
+    def disbelieve(self, now: int) -> None:
+        """No more flows have come to vouch for those that are ahead by weeks."""
+        for source, flows in self.ahead.items():
+            wrong = flows["end"] > now + _UNBELIEVABLE
+            self.windows.panes.counts["early"] += int(wrong.sum())
+            self.ahead[source] = flows.with_columns(end=pl.when(wrong).then(now).otherwise("end"))
+
     def advance(self, watermark: int) -> Iterator[Graphs]:
         for source, flows in list(self.ahead.items()):
             reached = flows["end"] < watermark
@@ -92,7 +108,7 @@ class Site:
                 self.ahead[source] = flows.filter(~reached)
                 if reached.all():
                     del self.ahead[source]
-        yield from self.windows.advance(watermark)
+        yield from self.windows.advance(watermark, may_go_back=not self.progress.is_current)
 
 
 class LiveWindows:
@@ -104,7 +120,6 @@ class LiveWindows:
         self.sites: dict[str, Site] = {}
         self.readings: dict[str, Reading] = {}
         self.clock = 0.0
-        self.time = 0.0  # the latest of the intakes' clocks
 
     def handle(self, message: Batch | Tick | End) -> Iterator[Graphs | Silence | End]:
         if isinstance(message, End):
@@ -116,10 +131,11 @@ class LiveWindows:
                 yield End(name)
             return
 
-        self.clock += min(max(message.time - self.time, 0), _LONGEST_TICK)
-        self.time = max(self.time, message.time)
         for source in message.sources:
-            self.readings.setdefault(source, Reading(self.clock)).announced = self.clock
+            self.readings.setdefault(
+                source, Reading(self.clock, message.time, self.clock)
+            ).announced = self.clock
+        reported = self._wind_clock(message)
         if isinstance(message, Batch):
             if message.site not in self.sites:
                 self.sites[message.site] = Site(message.site, self.windowing)
@@ -130,7 +146,7 @@ class LiveWindows:
         for source, arrival in message.arrivals.items():
             self.readings[source].arrival = arrival
         for source in message.caught_up:
-            self.readings[source].caught_up = self.clock - (self.time - message.time)
+            self.readings[source].caught_up = reported.get(source, self.readings[source].caught_up)
         self.readings = {
             name: r for name, r in self.readings.items() if self.clock - r.announced < _FORGET_SOURCE
         }
@@ -138,14 +154,40 @@ class LiveWindows:
             yield from self._advance(site)
             if site.progress.quiet(self.readings) > _FORGET_SITE and not site.windows.exporters.known:
                 del self.sites[name]
-                yield End(name)
 
-    def _advance(self, site: Site) -> Iterator[Graphs | Silence]:
-        time = site.progress.time(self.readings, site.windows.panes.horizon)
+    def _wind_clock(self, message: Batch | Tick) -> dict[str, float]:
+        """Move on by the time since each partition's last report, so intakes' clocks need not agree.
+
+        Returns the log clock at which each was reported on, leaving out reports that have been overtaken.
+        """
+        sources = [message.source] if isinstance(message, Batch) else [*message.arrivals, *message.caught_up]
+        readings = {source: self.readings[source] for source in sources}
+        reported = {}
+        for source, reading in readings.items():
+            if (elapsed := message.time - reading.time) > _LONGEST_TICK:
+                reported[source] = max(reading.clock + _LONGEST_TICK, self.clock)
+            elif elapsed >= 0:
+                reported[source] = reading.clock + elapsed
+        self.clock = max([self.clock, *reported.values()])
+        for reading in readings.values():
+            reading.time, reading.clock = message.time, self.clock
+        return reported
+
+    def _advance(self, site: Site) -> Iterator[Graphs | Silence | End]:
+        progress, windows = site.progress, site.windows
+        time = progress.time(self.readings, windows.panes.horizon)
         site.watermark = None if time is None else time - int(self.lateness * SECOND)
-        if (quiet := site.progress.quiet(self.readings)) >= max(self.windowing.window + self.lateness, IDLE):
-            yield from site.advance(END_OF_TIME)
-            site.windows.exporters.quiet_for(quiet)
-        else:
+        quiet, overdue = progress.quiet(self.readings), progress.overdue(self.readings)
+        if overdue < max(self.windowing.window + self.lateness, IDLE):
             yield from site.advance(-END_OF_TIME if site.watermark is None else site.watermark)
-        yield from site.windows.exporters.take_news()
+        else:
+            if time is not None:
+                site.disbelieve(time - int(overdue * SECOND))
+            yield from site.advance(END_OF_TIME)
+            windows.exporters.quiet_for(quiet)
+            if not site.ended and quiet >= self.windowing.window + max(
+                QUIET / SECOND, 2 * self.windowing.window
+            ):
+                site.ended = True
+                yield End(windows.site)
+        yield from windows.exporters.take_news()

@@ -46,11 +46,13 @@ class Panes:
         if len(self.held) >= 64 and sum(len(held.flows) for held in self.held[-64:]) < 4096:
             self.held[-64:] = [Held.of(pl.concat([held.flows for held in self.held[-64:]], rechunk=True))]
 
-    def went_back(self) -> bool:
+    def went_back(self, watermark: int) -> bool:
         """Whether most of what waits is from long before the closed panes: a replay, or a clock set back."""
         if self.oldest_open is None:
             return False
         limit = self.oldest_open * self.size - self.horizon
+        if watermark == -END_OF_TIME or limit <= watermark < END_OF_TIME:  # the site's own time has not
+            return False
         stale = sum(int((held.flows["end"] < limit).sum()) for held in self.held if held.first < limit)
         return stale > 1 and 2 * stale > len(self)
 

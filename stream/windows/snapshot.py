@@ -21,7 +21,6 @@ def snapshot(live: LiveWindows) -> dict[str, Any]:
         "length": live.windowing.length,
         "stride": live.windowing.stride,
         "clock": live.clock,
-        "time": live.time,
         "readings": live.readings,
         "sites": [_site(name, site) for name, site in live.sites.items()],
     }
@@ -35,7 +34,10 @@ def _site(name: str, site: Site) -> dict[str, Any]:
         "ahead": site.ahead,
         "recent": site.progress.recent,
         "trail": list(site.progress.trail),
-        "heard": site.progress.heard,
+        "progress": {
+            name: getattr(site.progress, name) for name in ("heard", "pauses", "resumed", "current", "last")
+        },
+        "ended": site.ended,
         "held": [pl.concat([held.flows for held in panes.held], rechunk=True)] if panes.held else [],
         "open_from": None if panes.oldest_open is None else panes.oldest_open * panes.size,
         "closed": windows.closed,
@@ -53,7 +55,7 @@ def _site(name: str, site: Site) -> dict[str, Any]:
 
 
 def restore(live: LiveWindows, state: dict[str, Any]) -> None:
-    live.clock, live.time = state["clock"], state["time"]
+    live.clock = state["clock"]
     live.readings = {source: Reading(**reading) for source, reading in state["readings"].items()}
     same_windows = (state["length"], state["stride"]) == (live.windowing.length, live.windowing.stride)
     for saved in state["sites"]:
@@ -62,7 +64,8 @@ def restore(live: LiveWindows, state: dict[str, Any]) -> None:
         site.ahead = saved["ahead"]
         site.progress.recent = {source: Recent(**recent) for source, recent in saved["recent"].items()}
         site.progress.trail.extend(Moment(**moment) for moment in saved["trail"])
-        site.progress.heard = saved["heard"]
+        vars(site.progress).update(saved["progress"])
+        site.ended = saved["ended"]
         windows, history = site.windows, site.windows.history
         windows.exporters.known = {name: Exporter(**known) for name, known in saved["exporters"].items()}
         windows.exporters.panes = saved["panes"]

@@ -48,9 +48,9 @@ class Windows:
     def add(self, flows: pl.DataFrame) -> None:
         self.panes.add(flows)
 
-    def advance(self, watermark: int) -> Iterator[Graphs]:
+    def advance(self, watermark: int, may_go_back: bool = True) -> Iterator[Graphs]:
         """The graphs of the windows that end by the watermark. A window without flows has none."""
-        if self.panes.went_back():
+        if may_go_back and self.panes.went_back(watermark):
             yield from self._overlapping(END_OF_TIME)
             self.panes.oldest_open = self.next_window = None
         for flows in chain(self.panes.close(watermark), self.panes.shed()):

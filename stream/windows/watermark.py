@@ -17,6 +17,8 @@ IDLE = 5.0  # seconds without a site's flows, before a partition stops holding i
 _RECENT = 4096  # flows that a partition's progress is judged by, at most
 _TRAIL_STEP = 0.25  # seconds
 _LONGEST_TRAIL = 2400
+_LONGEST_PAUSE = 900.0  # seconds between a collector's bursts
+_LATELY = 60.0  # seconds
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Reading:
     """How far intake has read one input partition, whatever sites it holds."""
 
     announced: float  # log clock: when an intake last said that the partition exists
+    time: float  # the intake's own clock at its last report on it
+    clock: float  # the log clock then
     caught_up: float = -IDLE * 2  # log clock: when it last had nothing more to give
     arrival: int = 0  # milliseconds: of the last message read
 
@@ -69,11 +73,33 @@ class Progress:
         self.recent: dict[str, Recent] = {}
         self.trail: deque[Moment] = deque(maxlen=_LONGEST_TRAIL)
         self.heard = clock  # of the log, when flows last came
+        self.pauses: list[float] = []  # the last two, of a collector that sends in bursts
+        self.resumed = clock  # after the last pause
+        self.current = -_LATELY  # when flows last came whose times agree with the clock
+        self.last: int | None = None  # the last answer of `time` while flows came
+
+    def hear(
+        self, ends: NDArray[np.int64], arrivals: NDArray[np.int64], clock: float, horizon: int
+    ) -> NDArray[np.bool_]:
+        """Returns the flows that may count as progress: beside current flows, long-past ones do not."""
+        if clock - self.heard >= IDLE:
+            self.pauses, self.resumed = [*self.pauses[-1:], clock - self.heard], clock
+        elif clock - self.resumed > _LATELY:
+            self.pauses = []
+        self.heard = clock
+        age = arrivals * 1000.0 - ends
+        if np.count_nonzero(np.abs(age) <= horizon) > 1:
+            self.current = clock
+        return (age <= horizon) | (not self.is_current)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether some of its latest flows were of the present, and not of a replay or a backlog."""
+        return self.heard - self.current < _LATELY
 
     def add(self, source: str, ends: NDArray[np.int64], arrivals: NDArray[np.int64], clock: float) -> Recent:
         recent = self.recent.setdefault(source, Recent())
         recent.add(ends, arrivals, clock)
-        self.heard = clock
         if recent.progress is not None:
             if self.trail and self.trail[-1].clock // _TRAIL_STEP == clock // _TRAIL_STEP:
                 self.trail.pop()
@@ -82,13 +108,22 @@ class Progress:
 
     def quiet(self, readings: Mapping[str, Reading]) -> float:
         """For how many seconds the site is known to have sent nothing."""
-        return min(reading.caught_up for reading in readings.values()) - self.heard
+        return min((reading.caught_up for reading in readings.values()), default=0.0) - self.heard
+
+    def overdue(self, readings: Mapping[str, Reading]) -> float:
+        """The quiet beyond its usual pause."""
+        return self.quiet(readings) - (min(*self.pauses, _LONGEST_PAUSE) if self.pauses[1:] else 0)
 
     def time(self, readings: Mapping[str, Reading], horizon: int) -> int | None:
         """The event time that every partition has come to, or None while one has not been heard from."""
-        if (quiet := self.quiet(readings)) >= IDLE:  # event time now runs with the clock
+        if self.quiet(readings) >= IDLE:  # event time now runs with the clock
             reached = [time for recent in self.recent.values() if (time := recent.reach(horizon)) is not None]
-            return max(reached) + int(quiet * SECOND) if reached else None
+            if not reached:
+                return None
+            limit = max(min(reached), self.last or 0) + horizon  # one partition's fast clock must not lead
+            return max(time for time in reached if time <= limit) + int(
+                max(self.overdue(readings), 0) * SECOND
+            )
         times = []
         oldest_needed = len(self.trail)
         for source, reading in readings.items():
@@ -99,7 +134,8 @@ class Progress:
         for _ in range(oldest_needed):
             self.trail.popleft()
         known = [time for time in times if isinstance(time, int)]
-        return min(known) if len(known) == len(times) else None
+        self.last = min(known) if known and len(known) == len(times) else None
+        return self.last
 
     def _passed(self, reading: Reading, recent: Recent | None) -> tuple[int, Moment | None]:
         """The latest moment that a partition was read well past, and that moment if it has been idle since.

@@ -51,6 +51,7 @@ def secure(start_broker, tmp_path_factory):
 
     port, tls, sasl = free_port(), free_port(), free_port()
     login = "org.apache.kafka.common.security"
+    users = f'user_admin="{PASSWORD}" user_limited="{PASSWORD}"'
     settings = {
         "listeners": f"PLAINTEXT://127.0.0.1:{port},SSL://127.0.0.1:{tls},SASL_SSL://127.0.0.1:{sasl}",
         **{f"ssl.{store}store.type": "PKCS12" for store in ("key", "trust")},
@@ -60,11 +61,9 @@ def secure(start_broker, tmp_path_factory):
         "ssl.client.auth": "required",
         "ssl.principal.mapping.rules": "RULE:^.*$/admin/",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{login}.plain.PlainLoginModule required user_admin="{PASSWORD}" user_limited="{PASSWORD}";',
-        **{
-            f"listener.name.sasl_ssl.scram-sha-{bits}.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;"
-            for bits in (256, 512)
-        },
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": f"{login}.plain.PlainLoginModule required {users};",
+        "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;",
         "authorizer.class.name": "kafka.security.auth.SimpleAclAuthorizer",
         "super.users": "User:ANONYMOUS;User:admin",
     }
@@ -82,6 +81,7 @@ def secure(start_broker, tmp_path_factory):
             *user,
         ),
         check=True,
+        capture_output=True,
     )
     return SimpleNamespace(
         folder=folder,
@@ -152,13 +152,13 @@ def test_the_documented_rights_suffice_once_the_topics_exist(secure, prefix, cap
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"sasl_password": "wrong-horse"}, "did not accept the password"),
+        ({"sasl_password": "wrong-horse"}, "the mechanism and the password"),
         ({"sasl_password": "wrong-horse", "sasl_mechanism": "SCRAM-SHA-512"}, "did not accept the password"),
         ({"tls_ca": None}, "--tls-ca"),
     ],
 )
-def test_a_failed_login_ends_the_run_with_its_cause_and_no_secret(secure, prefix, changes, cause):
-    error = cli("run", "intake", env=login(secure, prefix, **changes), status=1).stderr
+def test_a_failed_login_gives_its_cause_and_no_secret(secure, prefix, changes, cause):
+    error = cli("alerts", env=login(secure, prefix, **changes), status=1).stderr
 
     assert cause in error
     assert "horse" not in error

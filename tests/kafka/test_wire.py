@@ -1,3 +1,4 @@
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,11 +14,11 @@ from flowprism.stream.kafka.batching import Batcher, Source
 from flowprism.stream.settings import Reading
 
 
-def batch_messages(records, reading=None):
+def batch_messages(records, reading=None, stamp=1000):
     received = [
-        SimpleNamespace(offset=2 * n, timestamp=1000, value=orjson.dumps(r)) for n, r in enumerate(records)
+        SimpleNamespace(offset=2 * n, timestamp=stamp, value=orjson.dumps(r)) for n, r in enumerate(records)
     ]
-    return Batcher(reading or Reading(), 4).messages(Source("flows", 1), received, ["flows:1"])
+    return Batcher(reading or Reading()).messages(Source("flows", 1), received, ["flows:1"])
 
 
 def test_batches_are_arrow_with_positions_and_fit_a_stock_broker():
@@ -32,6 +33,25 @@ def test_batches_are_arrow_with_positions_and_fit_a_stock_broker():
     table = pa.concat_tables(pa.ipc.open_stream(message.value).read_all() for message in messages)
     assert table["offset"].to_pylist() == list(range(0, 60_000, 2))
     assert set(table["end"].to_pylist()) == {1_000_000}  # without a time, a flow ended when it arrived
+
+
+def test_a_stamp_in_microseconds_does_not_date_a_flow():
+    (message,) = batch_messages([{"src_ip": "10.0.0.1", "dst_ip": "::1"}], stamp=1_800_000_000_000_000)
+
+    assert pa.ipc.open_stream(message.value).read_all()["end"][0].as_py() / 1e6 == pytest.approx(
+        time.time(), abs=600
+    )
+
+
+def test_an_exporter_whose_clock_is_off_is_named(caplog):
+    ends = {"right": 1_800_000_000, "slow": 1_800_000_000 - 7200}
+
+    batch_messages(
+        [{"src_ip": "::1", "dst_ip": "::2", "exporter": n, "end": ends[n]} for n in ends],
+        stamp=1_800_000_000_000,
+    )
+
+    assert caplog.messages == ["the clock of exporter 'slow' seems to be 7200 s behind"]
 
 
 def test_sites_past_the_limit_are_rejected(monkeypatch):

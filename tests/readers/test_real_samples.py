@@ -1,6 +1,7 @@
 """Other people's files, which are not part of the repository."""
 
 import json
+import os
 from datetime import datetime
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from flowprism.stream.errors import FlowprismError
 from flowprism.stream.readers.summary import summarise
 from flowprism.stream.settings import Reading
 
-SHARED = Path(__file__).parents[3] / "shared"
+SHARED = Path(os.environ.get("FLOWPRISM_TEST_DATA", Path(__file__).parents[3] / "shared"))
 if not (SHARED / "formats").is_dir():
     pytest.skip("the folder of real samples is absent", allow_module_level=True)
 

@@ -73,7 +73,7 @@ def assert_same_hosts(one, other):
 def cli(*arguments, status=0, **options):
     """Run the real command in a process of its own."""
     result = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=240, **options
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options
     )
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr, result.stderr

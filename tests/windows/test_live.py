@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from making import assert_same_hosts, flow, flow_counts, frame, hosts, windows
+from making import T0, assert_same_hosts, flow, flow_counts, frame, hosts, windows
 
 from flowprism.stream.kafka import blobs
 from flowprism.stream.settings import Windowing
@@ -187,7 +187,7 @@ def test_a_trickle_keeps_its_own_windows():
     for second in range(0, 600, 40):
         feed.send(0, [second])
         feed.wait(40)
-    feed.wait(60)
+    feed.wait(80)
 
     assert feed.closed() == flow_counts(windows(flow(A, B, second) for second in range(0, 600, 40)))
 
@@ -204,6 +204,81 @@ def test_flows_from_the_future_move_nothing_and_are_still_scored(wrong):
 
     assert feed.closed() == {0: 120, 60: 120 + 2 * len(wrong), 120: 120, 180: 120}
     assert feed.live.sites["site"].windows.panes.counts["early"] == 2 * len(wrong)
+
+
+def live_feed():
+    """One whose flows' times agree with the clock."""
+    feed = Feed()
+    feed.time = T0
+    return feed
+
+
+@pytest.mark.parametrize("partition", [0, 1])
+def test_an_exporter_whose_clock_is_hours_behind_delays_nothing_and_is_scored(partition):
+    feed = live_feed()
+    for second in range(0, 400, 2):
+        feed.send(0, [second] * 2)
+        feed.send(partition, [second - 7200] * 5 * (second >= 100) or [second])
+        feed.wait(2)
+    feed.handle(End())
+
+    assert list(feed.closed()) == list(range(0, 400, 60))
+    assert feed.closed()[240] == 30 * 7
+
+
+def test_a_late_backlog_beside_current_flows_reopens_no_window():
+    feed = live_feed()
+    for second in range(0, 1100, 2):
+        feed.send(0, [second] * 2 + (list(range(100, 400)) if second == 900 else []))
+        feed.wait(2)
+
+    assert [start for part in feed.graphs for start in flow_counts([part])] == list(range(0, 1080, 60))
+    assert feed.live.sites["site"].windows.panes.counts["late"] == 300
+
+
+def test_a_wrapped_time_just_before_a_quiet_spell_leaves_the_site_in_the_present():
+    feed = Feed()
+    feed.send(0, [1, 2, 3, 4_294_970])
+    feed.wait(100)
+
+    assert feed.closed() == {0: 3, 60: 1}
+
+
+def test_a_fast_clock_on_one_partition_does_not_lead_in_a_pause():
+    feed = Feed()
+    feed.send(0, [1, 2, 3])
+    feed.send(1, [7201, 7202, 7203])
+    feed.wait(8)
+
+    assert feed.closed() == {}
+
+
+def test_a_jump_of_the_intakes_clock_stops_nothing():
+    feed = Feed()
+    feed.handle(Tick({}, SOURCES, SOURCES, feed.time + 3600))
+    feed.send(0, [30, 40, 40])
+    feed.wait(40)
+
+    assert feed.closed() == {0: 3}
+
+
+def test_a_collector_that_sends_in_bursts_gets_whole_windows_once_its_rhythm_is_known():
+    feed = live_feed()
+    for burst in range(6):
+        feed.wait(300)
+        feed.send(0, range(300 * burst + 30, 300 * burst + 330))
+
+    assert {count for start, count in feed.closed().items() if start >= 900} == {60}
+
+
+def test_incidents_are_told_to_close_once_when_a_site_stays_quiet():
+    feed = Feed()
+    feed.send(0, [1, 2, 3])
+    feed.wait(700)
+    feed.restart()
+    feed.wait(5)
+
+    assert feed.items.count(End("site")) == 1
 
 
 def test_a_topic_that_was_made_again_is_not_a_repeat():
