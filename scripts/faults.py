@@ -4,6 +4,7 @@ Generated traffic of four sites is fed in stretches. A fault strikes at a random
 """
 
 import argparse
+import logging
 import os
 import random
 import signal
@@ -248,6 +249,7 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # our own clients, while the broker is down
     shuffle = random.Random(arguments.seed)
     rounds = (shuffle.sample(FAULTS, len(FAULTS)) for _ in range(arguments.faults))
     faults = [fault for one in rounds for fault in one][: arguments.faults]

@@ -17,7 +17,7 @@ def test_it_has_the_size_asked_for_and_every_kind_of_attack():
     hosts = pl.concat(minute.select(high=f"{end}_high", low=f"{end}_low") for end in ("src", "dst")).unique()
 
     assert len(minute) == 10_000
-    assert 2300 < len(hosts) < 2500
+    assert 2300 < len(hosts) < 2600
     assert (hosts["high"] > 0).any()
     assert set(flows["label"]) == {"benign", *KINDS}
     assert flows["end"].is_sorted()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..addresses import Addresses
 from ..flows import ACK, ICMP, PSH, RST, SYN, TCP, UDP
-from .network import COMPLETE, Network, as_ipv6, make_flows
+from .network import COMPLETE, Network, as_ipv6, make_flows, strangers
 
 
 class _Service(NamedTuple):
@@ -50,7 +50,9 @@ def background(
         int(count * share) for share in (0.3, 0.12, 0.02, 0.015, 0.015)
     )
     backups = int(random.random() < 0.3 and count > 20)
-    outbound = count - inside - inbound - recursion - polls - swarm - backups
+    passers = min(count // 100, 1000)
+    crowd = min(int(count * random.uniform(0.05, 0.25)), 2000) * (random.random() < 0.1)
+    outbound = count - inside - inbound - recursion - polls - swarm - backups - passers - crowd
 
     server = remote.draw(random, outbound, everyone=True)
     dual_stack = server % 11 == 5
@@ -72,6 +74,11 @@ def background(
 
     ends = servers.addresses[0], remote.addresses[random.integers(0, len(remote.addresses), recursion)]
     yield _sessions(random, times(recursion), *ends, np.tile(_DNS, (recursion, 1)))
+
+    # Strangers come once: a few to any server all the time, and now and then a crowd to one.
+    server = np.append(servers.draw(random, passers), np.repeat(servers.draw(random, 1), crowd)).clip(min=1)
+    ends = strangers(random, len(server)), servers.addresses[server]
+    yield _sessions(random, times(len(server)), *ends, _PUBLIC_SERVICES[server % len(_PUBLIC_SERVICES)])
 
     # A monitoring station polls the same hosts at an even pace, and a few are always down.
     polled = np.arange(polls)

@@ -1,14 +1,18 @@
-"""Checkpoints, on a real broker."""
+"""Checkpoints and the agent's pace, on a real broker."""
 
 import asyncio
+import time
+import tracemalloc
 from contextlib import AsyncExitStack
 
 import numpy as np
 from rig import read_json
 
 from flowprism.stream.kafka import blobs
+from flowprism.stream.kafka.agent import Agent
 from flowprism.stream.kafka.checkpoints import Checkpoints
 from flowprism.stream.kafka.clients import Publisher
+from flowprism.stream.kafka.control import Control
 from flowprism.stream.kafka.partition import Partition
 from flowprism.stream.kafka.topics import prepare
 from flowprism.stream.kafka.wire import Message, Record, in_parts
@@ -45,6 +49,7 @@ class Stamper:
     """A stage that publishes each record's offset with the settings that it was handled under."""
 
     name = "window"
+    topic = "batches"
 
     def __init__(self, settings):
         self.settings = settings
@@ -59,6 +64,9 @@ class Stamper:
         return None
 
     def restore(self, state):
+        pass
+
+    def measure(self):
         pass
 
 
@@ -79,3 +87,34 @@ def test_new_settings_wait_for_what_a_crashed_owner_may_have_published_but_not_a
     with_publisher(cluster, story)
 
     assert read_json(cluster, "alerts") == [[0, "a"], [1, "a"], [0, "a"], [1, "a"], [2, "b"], [3, "c"]]
+
+
+def test_a_slow_stage_leaves_its_backlog_on_the_broker(cluster):
+    control, handled = Control(lambda: False), []
+
+    class Slow(Stamper):
+        def step(self, partition, settings):
+            return self
+
+        def handle(self, record):
+            time.sleep(0.25)
+            handled.append(record.offset)
+            yield []
+
+    async def story(publisher):
+        await publisher.publish(
+            Message("batches", 0, None, bytes(900_000), {"kind": "batch"}) for _ in range(450)
+        )
+        tracemalloc.start()
+        try:
+            async with AsyncExitStack() as clients, asyncio.timeout(90), asyncio.TaskGroup() as tasks:
+                tasks.create_task(Agent(cluster, Slow(b""), control).run(clients))
+                while len(handled) < 20:
+                    await asyncio.sleep(0.1)
+                control.stop.set()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert with_publisher(cluster, story) < 200e6  # of 405 MB
+    assert handled[:20] == list(range(20))
