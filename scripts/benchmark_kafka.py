@@ -21,8 +21,9 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from rig import Run, flowprism, new_cluster, own_broker, read_json, wait_for
 
 from flowprism.stream.demo.traffic import Traffic
+from flowprism.stream.kafka.admin import admin
 from flowprism.stream.kafka.cluster import Cluster
-from flowprism.stream.kafka.topics import prepare
+from flowprism.stream.kafka.topics import ensure
 
 LATENESS = 30
 
@@ -30,7 +31,9 @@ LATENESS = 30
 def send(cluster: Cluster, traffic: Path, rate: float = float("inf")) -> tuple[int, dict[int, float]]:
     """Returns the number of flows, and for each window's end when the flow that closes it was handed over."""
     topic = cluster.topic("flows")
-    prepare(cluster, [topic])
+    with admin(cluster) as client:
+        # Quix copies this to a topic of its own, where the flows' old dates would otherwise expire them.
+        ensure(client, {topic: (cluster.partitions, {"retention.ms": -1})})
     producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 20, "enable.idempotence": True})
     partitions, closed, sent, began = cycle(range(cluster.partitions)), {}, 0, time.time()
     with traffic.open("rb") as file:
