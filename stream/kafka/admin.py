@@ -13,12 +13,12 @@ from .cluster import Cluster, Unreachable
 class _Causes(logging.Handler):
     """kafka-python only logs why a first connection failed, and then raises a plain timeout."""
 
-    last: BaseException | None = None
+    first: BaseException | None = None  # the last attempt is often cut short by that timeout
 
     def emit(self, record: logging.LogRecord) -> None:
         for item in record.args or ():
             if isinstance(item, BaseException) and not isinstance(item, errors.KafkaTimeoutError):
-                self.last = item
+                self.first = self.first or item
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def explained(cluster: Cluster) -> Iterator[None]:
     try:
         yield
     except errors.KafkaError as error:
-        cause = (causes.last or error) if isinstance(error, errors.KafkaTimeoutError) else error
+        cause = (causes.first or error) if isinstance(error, errors.KafkaTimeoutError) else error
         where = f"Kafka at {cluster.address}"
         if isinstance(cause, errors.SaslAuthenticationFailedError):
             raise FlowprismError(
