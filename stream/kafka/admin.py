@@ -38,7 +38,7 @@ def explained(cluster: Cluster) -> Iterator[None]:
             ) from error
         if "certificate" in str(cause).lower():
             raise FlowprismError(f"TLS to {where} failed; check --tls-ca and --tls-cert ({cause})") from error
-        if "disconnected" in str(cause):  # which is all that a broker says to a wrong PLAIN password
+        if "disconnected" in str(cause):  # at times a broker's only answer to a wrong PLAIN password
             advice = "check --security-protocol" + ", the mechanism and the password" * bool(
                 cluster.sasl_username
             )

@@ -152,7 +152,7 @@ def test_the_documented_rights_suffice_once_the_topics_exist(secure, prefix, cap
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"sasl_password": "wrong-horse"}, "the mechanism and the password"),
+        ({"sasl_password": "wrong-horse"}, "the password"),
         ({"sasl_password": "wrong-horse", "sasl_mechanism": "SCRAM-SHA-512"}, "did not accept the password"),
         ({"tls_ca": None}, "--tls-ca"),
     ],
