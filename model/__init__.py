@@ -1,1 +1,1 @@
-"""Tensors in, scores out: graph operators, PseudoMetapathNet, training and the model file."""
+"""Tensors in, scores out: graph operators, PseudoMetapathNet, TICL, training and the model file."""

@@ -1,49 +1,81 @@
 """The model file: safetensors, with the card in its metadata. Nothing in it is ever executed."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+import json
+from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor
 
-from .card import Card, read_card
+from .card import FORMAT_VERSION, KEY, Card, read_card, read_metadata
 from .errors import ModelError
+from .flow_model import FlowModel
+from .forest import Forest
 from .host_model import HostModel
 from .network import Architecture
+from .ticl import FlowArchitecture
+
+_FLOWS = "flows."  # before the names of the flow model's tensors
 
 
-def _name(card: Card, tensors: dict[str, Tensor]) -> str:
-    digest = sha256(repr(replace(card, name="").metadata()).encode())
+@dataclass(frozen=True)
+class Detector:
+    """All that a model file holds."""
+
+    card: Card
+    hosts: HostModel
+    flows: FlowModel | None = None
+
+
+def _name(fields: dict[str, Any], tensors: dict[str, Tensor]) -> str:
+    digest = sha256(repr({KEY: json.dumps(fields | {"name": ""})}).encode())
     for key in sorted(tensors):
         digest.update(key.encode() + tensors[key].flatten().view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()[:12]
 
 
-def save(
-    model: HostModel, path: Path, features: Sequence[str], window: float, step: float, window_records: int
-) -> Card:
-    """Write the file whole or not at all."""
-    tensors = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
-    architecture = asdict(model.network.architecture)
-    card = Card("", list(features), architecture, model.threshold, window, step, window_records)
-    card = replace(card, name=_name(card, tensors))
+def save(detector: Detector, path: Path) -> Card:
+    """Write the file whole or not at all. Returns the card as it was written."""
+    hosts, flows = detector.hosts, detector.flows
+    state = hosts.state_dict() | (flows.state_dict(prefix=_FLOWS) if flows else {})
+    tensors = {key: value.cpu().contiguous() for key, value in state.items()}
+    card = replace(
+        detector.card,
+        architecture=asdict(hosts.network.architecture),
+        threshold=hosts.threshold,
+        flow_architecture=asdict(flows.network.architecture) if flows else None,
+        flow_threshold=flows.threshold if flows else 0.5,
+    )
+    fields = {"format_version": FORMAT_VERSION, **asdict(card)}
+    fields["name"] = _name(fields, tensors)
     draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(safetensors.torch.save(tensors, card.metadata()))
+    draft.write_bytes(safetensors.torch.save(tensors, {KEY: json.dumps(fields)}))
     draft.replace(path)
-    return card
+    return replace(card, name=fields["name"])
 
 
-def load(path: Path, device: torch.device) -> tuple[HostModel, Card]:
+def load(path: Path, device: torch.device) -> Detector:
     card = read_card(path)
     tensors = safetensors.torch.load_file(path)
-    if _name(card, tensors) != card.name:
+    if _name(read_metadata(path), tensors) != card.name:
         raise ModelError(f"{path} is damaged: its content does not match its checksum")
     try:
-        model = HostModel(len(card.features), Architecture(**card.architecture), card.threshold)
-        model.load_state_dict(tensors)
+        hosts, flows = HostModel(len(card.features), Architecture(**card.architecture), card.threshold), None
+        if card.flow_architecture is not None:
+            architecture = FlowArchitecture(**card.flow_architecture)
+            flows = FlowModel(len(card.flow_features), architecture, card.flow_threshold)
+            own = [key for key in tensors if key.startswith(_FLOWS)]
+            _fill(flows, {key.removeprefix(_FLOWS): tensors.pop(key) for key in own}, device)
+        _fill(hosts, tensors, device)
     except (RuntimeError, TypeError) as error:
         raise ModelError(f"{path} does not hold the network that it describes: {error}") from error
-    return model.to(device), card
+    return Detector(card, hosts, flows)
+
+
+def _fill(model: HostModel | FlowModel, tensors: dict[str, Tensor], device: torch.device) -> None:
+    model.trees = Forest() if "trees.value" in tensors else None
+    model.load_state_dict(tensors)
+    model.to(device)

@@ -26,12 +26,16 @@ class Graph:
 
     @classmethod
     def from_data(cls, data: Data) -> Graph:
-        """Read a PyG `Data` or `Batch`. Direction, repeated edges and self-loops are dropped."""
-        nodes = data.num_nodes
-        edges = data.edge_index[:, data.edge_index[0] != data.edge_index[1]].long()
+        """Read a PyG `Data` or `Batch`."""
+        return cls.from_edges(data.edge_index, data.num_nodes, data.batch)
+
+    @classmethod
+    def from_edges(cls, edges: Tensor, nodes: int, window: Tensor | None = None) -> Graph:
+        """`edges` is [2, count]. Direction, repeated edges and self-loops are dropped."""
+        edges = edges[:, edges[0] != edges[1]].long()
         entries = torch.unique(torch.cat([edges[0] * nodes + edges[1], edges[1] * nodes + edges[0]]))
         row_starts = torch.searchsorted(entries, torch.arange(nodes + 1, device=edges.device) * nodes)
-        window = data.batch if data.batch is not None else edges.new_zeros(nodes)
+        window = edges.new_zeros(nodes) if window is None else window
         return cls(row_starts.int(), (entries % nodes).int(), window)
 
     def to(self, device: torch.device) -> Graph:

@@ -1,32 +1,17 @@
-"""A trained host model: raw features in, probabilities out."""
+"""A trained node model: raw features in, probabilities out. Its nodes are hosts, or a table's records."""
 
-import logging
-from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from .errors import ModelError
+from .blend import Blend, probabilities
 from .graph import Graph
 from .network import Architecture, Output, PseudoMetapathNet
-from .scaler import Scaler
 
-log = logging.getLogger(__name__)
-
-
-def choose_device(name: str = "auto") -> torch.device:
-    """CUDA when present, unless `name` says otherwise."""
-    if name == "cuda" and not torch.cuda.is_available():
-        raise ModelError("no CUDA device is available; use --device cpu")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def probabilities(logits: Tensor) -> NDArray[np.float64]:
-    # In float32, every logit above 17 would tie at 1.
-    return logits.double().sigmoid().cpu().numpy()
+DOUBT = 0.001  # the network's probability from which the trees are asked too
 
 
 @dataclass(frozen=True)
@@ -45,38 +30,42 @@ class Scored:
         return {path: share[index].tolist() for path, share in shares.items()}
 
 
-class HostModel(nn.Module):
-    """The scaler, the network and the threshold at or above which a host counts as attacking."""
+def with_neighbours(features: Tensor, graph: Graph, rows: Tensor) -> Tensor:
+    """The rows' own features, the mean of their neighbours', and the mean of those means."""
+    mean = graph.matrix(graph.degrees.to(features.dtype).reciprocal().index_select(0, graph.rows))
+    one_hop = mean @ features.contiguous()
+    return torch.cat([features[rows], one_hop[rows], (mean @ one_hop)[rows]], 1)
+
+
+class HostModel(Blend):
+    """PseudoMetapathNet scores every node, and the trees give a second opinion on any that it doubts."""
+
+    network: PseudoMetapathNet
 
     def __init__(self, features: int, architecture: Architecture, threshold: float = 0.5) -> None:
-        super().__init__()
-        self.scaler = Scaler(features)
+        super().__init__(features, threshold)
         self.network = PseudoMetapathNet(features, architecture)
-        self.threshold = threshold
 
-    @property
-    def device(self) -> torch.device:
-        return self.scaler.gain.device
+    def tree_input(self, scaled: Tensor, graph: Graph, rows: Tensor) -> Tensor:
+        return with_neighbours(scaled, graph, rows)
 
-    def forward(self, features: Tensor, graph: Graph) -> Output:
-        output: Output = self.network(self.scaler(features), graph)
-        return output
+    def forward(self, features: Tensor, graph: Graph) -> tuple[Tensor, Output]:
+        scaled = self.scaler(features)
+        output = self.network.forward(scaled, graph)
+        doubted = (probabilities(output.logits) >= DOUBT).nonzero().squeeze(1)
+        return self.blended(output.logits, scaled, graph, doubted), output
 
     @torch.inference_mode()
     def score(self, features: Tensor, graph: Graph) -> Scored:
-        """A graph that does not fit on the GPU is scored on the CPU."""
-        try:
-            return self._score(features, graph)
-        except torch.OutOfMemoryError:
-            log.warning(
-                "a graph of %d nodes does not fit on %s, and is scored on the CPU", len(features), self.device
-            )
-        return deepcopy(self).cpu()._score(features, graph)
+        def on(model: HostModel) -> Scored:
+            there = graph.to(model.device)
+            scores, output = model(features.to(model.device), there)
+            return Scored(scores.cpu().numpy(), model, there, output.types)
 
-    def _score(self, features: Tensor, graph: Graph) -> Scored:
-        graph = graph.to(self.device)
-        output = self(features.to(self.device), graph)
-        return Scored(probabilities(output.logits), self, graph, output.types)
+        return self.wherever_it_fits(on)
+
+    def scores(self, features: Tensor, graph: Graph) -> NDArray[np.float64]:
+        return self.score(features, graph).scores
 
     @torch.inference_mode()
     def deviations(self, features: NDArray[np.float32]) -> NDArray[np.float32]:

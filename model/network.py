@@ -7,19 +7,24 @@ import torch
 from torch import Tensor, nn
 
 from .graph import Graph
+from .losses import cross_entropy, margin_loss
 from .metapaths import Metapaths
 from .pseudo_types import pseudo_types
 from .wavelets import BetaWavelets
+
+_PAIRS = 1024
+_TYPE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class Architecture:
     width: int = 32
-    order: int = 2  # of the wavelets
-    channels: int = 2
+    order: int = 2  # of the wavelets; 0 leaves them out
+    channels: int = 2  # of metapaths; 0 leaves them out
     layers: int = 2  # the longest metapath, in edges
     cutoff: float = 0.5
     adaptive: bool = True  # move the cutoff to fit each window
+    margin_weight: float = 0.05  # of the auxiliary loss
 
 
 class Output(NamedTuple):
@@ -62,6 +67,19 @@ class PseudoMetapathNet(nn.Module):
         channels = self.metapaths(_on_parts(self.narrow, [embedding, features]), graph, types)
         combined = _on_parts(self.combine, [*(channel.relu_() for channel in channels), embedding, own])
         return Output(self.classify(combined.relu_()).squeeze(1), type_logits, types, embedding)
+
+    def logits(self, features: Tensor, graph: Graph) -> Tensor:
+        return self.forward(features, graph).logits
+
+    def loss(self, features: Tensor, graph: Graph, labels: Tensor, weights: Tensor) -> Tensor:
+        """The typing head needs a loss of its own, as the cutoff passes no gradient."""
+        output = self.forward(features, graph)
+        pairs = torch.randint(len(labels), (2, _PAIRS), device=labels.device)
+        return (
+            cross_entropy(output.logits, labels, weights)
+            + _TYPE_WEIGHT * cross_entropy(output.type_logits, labels, weights)
+            + self.architecture.margin_weight * margin_loss(output.embedding, output.types, pairs)
+        )
 
 
 def _on_parts(layer: nn.Linear, parts: list[Tensor]) -> Tensor:

@@ -40,6 +40,12 @@ def sortable(addresses: Addresses) -> NDArray[np.bytes_]:
     return np.ascontiguousarray(addresses, dtype=">u8").view("S16").ravel()
 
 
+def prefixes(addresses: Addresses) -> Addresses:
+    """Each address's /24, or its /64 if it is IPv6."""
+    low = np.where(addresses[:, 0] == 0, addresses[:, 1] >> 8 << 8, np.uint64(0))
+    return np.stack([addresses[:, 0], low], 1)
+
+
 def within(addresses: Addresses, networks: Iterable[Network]) -> NDArray[np.bool_]:
     found = np.zeros(len(addresses), bool)
     for network in networks:

@@ -7,21 +7,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
-
 from .alerts.alert import Alert
 from .alerts.incidents import Incidents
 from .alerts.silence import silence_alert
-from .flows import iso_time
 from .offline import ordered_flows, windows_of
 from .readers.tally import Tally
-from .records import address_texts
 from .runtime import ahead
+from .score_files import FLOW_COLUMNS, NODE_COLUMNS, ScoreFile
 from .settings import Reading, Windowing
 from .windows.exporters import Silence
-from .windows.graphs import Graphs
+from .windows.table import Table
 
 if TYPE_CHECKING:
     from .alerts.stage import Scorer
@@ -35,6 +30,7 @@ def detect(
     tally: Tally,
     scores: IO[bytes] | None = None,
     device: str = "auto",
+    flow_scores: IO[bytes] | None = None,
 ) -> Iterator[list[Alert]]:
     """Alerts in time order, a few windows' at a time."""
     with ThreadPoolExecutor(1) as pool:
@@ -43,19 +39,23 @@ def detect(
         ordered = chain(list(islice(ordered, 1)), ordered)
         scorer = loading.result()
     with_site = reading.site_field is not None or "site" in reading.columns
-    if scores:
-        scores.write(b"window_start,node,score" + b",site" * with_site + b"\n")
+    node_file = scores and ScoreFile(scores, NODE_COLUMNS, with_site)
+    flow_file = flow_scores and ScoreFile(flow_scores, FLOW_COLUMNS, with_site)
     incidents: dict[str, Incidents] = defaultdict(Incidents)
-    for graphs in ahead(windows_of(ordered, windowing)):
-        if isinstance(graphs, Silence):
-            yield [silence_alert(graphs, scorer.card.name)]
+    for item in ahead(windows_of(ordered, windowing)):
+        if isinstance(item, Silence):
+            yield [silence_alert(item, scorer.card.name)]
             continue
-        scored = scorer.score(graphs)
-        if scores:
-            scores.write(
-                _score_table(graphs, scored.scores, with_site).write_csv(include_header=False).encode()
-            )
-        yield scorer.alerts(graphs, scored, incidents[graphs.site])
+        if isinstance(item, Table):
+            found, alerts = scorer.score_table(item)
+        else:
+            scored = scorer.score(item)
+            found, alerts = scored.scores, scorer.alerts(item, scored, incidents[item.site])
+            if flow_file:
+                flow_file.write_flows(item, scorer.score_flows(item))
+        if node_file:
+            node_file.write_nodes(item, found)
+        yield alerts
     for site, still_open in incidents.items():
         yield scorer.finish(site, still_open)
 
@@ -64,11 +64,3 @@ def _load(model: Path, device: str) -> "Scorer":
     from .alerts.stage import Scorer
 
     return Scorer(model, device)
-
-
-def _score_table(graphs: Graphs, scores: NDArray[np.float64], with_site: bool) -> pl.DataFrame:
-    starts = pl.Series([iso_time(start) for start in graphs.starts.tolist()]).gather(graphs.window)
-    table = pl.DataFrame({"window_start": starts, "node": address_texts(graphs.addresses), "score": scores})
-    # A spreadsheet would run a name that begins like a formula.
-    site = "'" * graphs.site.startswith(("=", "+", "-", "@")) + graphs.site
-    return table.with_columns(site=pl.lit(site)) if with_site else table

@@ -34,11 +34,19 @@ SCHEMA = pl.Schema(
     }
 )
 
+# A record of a table without addresses has these too: `record`, its name, and "extra:" before each of the
+# table's own columns.
+EXTRA = "extra:"
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def iso_time(microseconds: int) -> str:
     return (EPOCH + timedelta(microseconds=microseconds)).isoformat().replace("+00:00", "Z")
+
+
+def extras_of(flows: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(EXTRA) for name in flows.columns if name.startswith(EXTRA)]
 
 
 def by_site(flows: pl.DataFrame) -> dict[str, pl.DataFrame]:

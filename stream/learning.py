@@ -1,65 +1,50 @@
-"""Turns graphs into training windows, and training windows into a model file."""
+"""Trains the default detector: the node model and, where there are flows, the flow model."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import torch
-from torch_geometric.data import Data
 
-from ..model import file
 from ..model.card import Card
-from ..model.host_model import choose_device
-from ..model.training import Epoch, Recipe, Report, train
-from .errors import FlowprismError
+from ..model.file import Detector
+from ..model.fitting import Epoch
+from ..model.training import Recipe, Report, train, train_edges
+from .examples import Lessons
 from .settings import Windowing
-from .windows.graphs import Graphs
-from .windows.vocabulary import NAMES, optional_groups
-
-MOST_NODES = 20_000_000  # host-windows, about 1 KB each while training
+from .windows.flow_features import FLOW_FEATURES, FLOW_NAMES
+from .windows.vocabulary import FEATURES, optional_groups
 
 
-def to_data(graphs: Graphs) -> Iterator[Data]:
-    """One PyG graph a window."""
-    features = torch.from_numpy(np.ascontiguousarray(graphs.features.T))
-    labels, senders = torch.from_numpy(graphs.labels), torch.from_numpy(graphs.senders)
-    rows = np.arange(len(labels)).repeat(np.diff(graphs.row_starts))
-    edges = torch.from_numpy(np.stack([rows, graphs.columns]))
-    for time, (start, stop) in zip(graphs.starts.tolist(), pairwise(graphs.first_node.tolist()), strict=True):
-        yield Data(
-            x=features[start:stop],
-            edge_index=edges[:, graphs.row_starts[start] : graphs.row_starts[stop]] - start,
-            y=labels[start:stop],
-            sender=senders[start:stop],
-            time=time,
-        )
+def recipe_for(level: str, recipe: Recipe) -> Recipe:
+    """Hosts and flows may lack fields, and a table's records may not."""
+    features = {"hosts": FEATURES, "flows": FLOW_FEATURES, "records": ()}[level]
+    return replace(recipe, optional=list(optional_groups(features).values()))
 
 
-def training_windows(graphs: Iterable[Graphs]) -> list[Data]:
-    """Every site's windows, in time order."""
-    windows: list[Data] = []
-    nodes = 0
-    for part in graphs:
-        nodes += len(part.addresses)
-        if nodes > MOST_NODES:
-            raise FlowprismError(
-                f"the windows hold more than {MOST_NODES:,} hosts in all, the limit for training; "
-                "train on a shorter capture, or with a longer step"
-            )
-        windows += to_data(part)
-    if not windows:
-        raise FlowprismError("there are no flows to train on")
-    return sorted(windows, key=lambda window: window.time)
+def card_for(lessons: Lessons, windowing: Windowing) -> Card:
+    return Card(
+        lessons.features,
+        windowing.window,
+        windowing.step,
+        windowing.window_records,
+        FLOW_NAMES if lessons.flows else [],
+        lessons.columns,
+    )
 
 
 def fit(
-    windows: list[Data],
+    lessons: Lessons,
     windowing: Windowing,
     recipe: Recipe,
-    out: Path,
-    device: str = "auto",
-    progress: Callable[[Epoch], object] = lambda _: None,
-) -> tuple[Card, Report]:
-    model, report = train(windows, recipe, choose_device(device), list(optional_groups().values()), progress)
-    return file.save(model, out, NAMES, windowing.window, windowing.step, windowing.window_records), report
+    device: torch.device,
+    progress: Callable[[str, Epoch], object] = lambda *_: None,
+) -> tuple[Detector, dict[str, Report]]:
+    """Progress and the reports are by level: `hosts` and `flows`, or `records`."""
+    level, flows, reports = "records" if lessons.columns else "hosts", None, {}
+    nodes, reports[level] = train(lessons.nodes, recipe_for(level, recipe), device, partial(progress, level))
+    if lessons.flows:
+        flows, reports["flows"] = train_edges(
+            lessons.flows, recipe_for("flows", recipe), device, partial(progress, "flows")
+        )
+    return Detector(card_for(lessons, windowing), nodes, flows), reports

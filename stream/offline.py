@@ -15,6 +15,7 @@ from .windows.exporters import Silence
 from .windows.graphs import Graphs
 from .windows.panes import END_OF_TIME
 from .windows.stage import Windows
+from .windows.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +27,11 @@ def ordered_flows(
     return in_order(with_times(read_files(paths, reading, tally), windowing))
 
 
-def graphs_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs]:
-    return (item for item in windows_of(ordered, windowing) if isinstance(item, Graphs))
+def graphs_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs | Table]:
+    return (item for item in windows_of(ordered, windowing) if not isinstance(item, Silence))
 
 
-def windows_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs | Silence]:
+def windows_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs | Table | Silence]:
     sites: dict[str, Windows] = {}
     for flows in ordered:
         for site, part in by_site(flows).items():

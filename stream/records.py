@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from .addresses import IPV4_PREFIX, Addresses, to_text
-from .flows import SECOND
+from .flows import EXTRA, SECOND, extras_of
 from .windows.grouping import group
 
 _AS_THEY_ARE = (
@@ -34,8 +34,13 @@ def address_texts(addresses: Addresses) -> pl.Series:
 def as_records(flows: pl.DataFrame) -> pl.DataFrame:
     """Reading these records gives the same flows. Columns that would add nothing are left out."""
     start, end, duration = pl.col("start"), pl.col("end"), pl.col("duration")
-    implied = ((end - start) / SECOND).cast(pl.Float32)
     label = pl.col("attack").replace_strict({True: "attack", False: "benign"}, return_dtype=pl.String)
+    further = {"label": pl.col("label") if "label" in flows.columns else label}
+    further |= {"site": pl.col("site")} if "site" in flows.columns else {}
+    if extras := extras_of(flows):
+        own = (pl.col(EXTRA + name).alias(name) for name in extras)
+        return flows.select("record", _seconds(end).alias("received"), *own, **further)
+    implied = ((end - start) / SECOND).cast(pl.Float32)
     records = flows.select(
         start=_seconds(start),
         end=_seconds(pl.when(start.is_not_null() & (duration.is_not_null() | (end != start))).then(end)),
@@ -46,8 +51,7 @@ def as_records(flows: pl.DataFrame) -> pl.DataFrame:
             for side in ("src", "dst")
         },
         **{name: pl.col(name) for name in _AS_THEY_ARE},
-        label=pl.col("label") if "label" in flows.columns else label,
-        **({"site": pl.col("site")} if "site" in flows.columns else {}),
+        **further,
     )
     return records.select(column.name for column in records if column.count())
 

@@ -22,6 +22,10 @@ class Reading:
     units: Mapping[str, str] = field(default_factory=dict)  # our field to "s", "ms", "us" or "ns"
     labels: Mapping[str, str] = field(default_factory=dict)  # a label to "attack", "benign" or "unlabelled"
     site_field: str | None = None
+    # What is wanted of the input. These follow from the command and its model.
+    tables: bool = False  # take a known table without addresses too
+    extras: tuple[str, ...] = ()  # take only records with these columns, as a table
+    attack_names: bool = False  # add the column `attack_name`
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import pytest
 from broker import NoBroker, broker, free_port
 from click.testing import CliRunner
 from hypothesis import settings
+from making import cli, kdd_rows
 
 from flowprism.stream.cli import flowprism
 from flowprism.stream.demo.traffic import Traffic
@@ -38,6 +39,20 @@ def traffic():
 @pytest.fixture(scope="session")
 def capture(traffic, tmp_path_factory):
     return traffic.write(tmp_path_factory.mktemp("capture") / "flows.jsonl")
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    """Records without addresses."""
+    path = tmp_path_factory.mktemp("table") / "records.csv"
+    path.write_text("".join(",".join(row) + "\n" for row in kdd_rows(600)))
+    return path
+
+
+@pytest.fixture(scope="session")
+def table_model(table):
+    cli("train", table, "--out", table.with_name("model"), "--epochs", 3, "--window-records", 250)
+    return table.with_name("model")
 
 
 @pytest.fixture(scope="session")

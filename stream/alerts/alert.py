@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any, Literal
 
 Status = Literal["open", "update", "closed"]
-Role = Literal["source", "target", "device"]
+Role = Literal["source", "target", "device", "record"]
 
 
 @dataclass(frozen=True)

@@ -20,21 +20,21 @@ _PEERS = 5
 _METAPATHS = 3
 _OUTGOING = np.array([not name.startswith("in_") for name in NAMES])
 # High values of these describe a regular, and are never a reason for an alert.
-_TELLING = np.array([not name.endswith(("_lately", "_usually", "_finished", "_tcp")) for name in NAMES])
+_REGULAR = ("seen_lately", "_usually", "_finished", "_tcp", "_familiar", "local", "_local_peers")
+_TELLING = np.array([not name.endswith(_REGULAR) for name in NAMES])
 
 
 def explain(
-    graphs: Graphs, scored: Scored, suspects: Sequence[Suspect]
+    graphs: Graphs, scored: Scored, used: Index, suspects: Sequence[Suspect], conversations: Sequence[Index]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each suspect's kind and evidence."""
-    if not suspects:
-        return
+    """Each suspect's kind and evidence. `used` lists the features that the model reads."""
     nodes = np.array([suspect.node for suspect in suspects])
     values = graphs.features[:, nodes].T
-    deviations = scored.model.deviations(values)
-    typical = scored.model.scaler.typical.tolist()
+    deviations = np.zeros_like(values)
+    deviations[:, used] = scored.model.deviations(values[:, used])
+    typical = dict(zip(used.tolist(), scored.model.scaler.typical.tolist(), strict=True))
     metapaths = scored.metapaths(nodes)
-    for index, (suspect, rows) in enumerate(zip(suspects, _conversations(graphs, suspects), strict=True)):
+    for index, (suspect, rows) in enumerate(zip(suspects, conversations, strict=True)):
         host = dict(zip(NAMES, values[index].tolist(), strict=True))
         peers, peer_count, flows = _peers(graphs, suspect.node, rows)
         is_source = suspect.role == "source"
@@ -59,7 +59,7 @@ def explain(
         )
 
 
-def _conversations(graphs: Graphs, suspects: Sequence[Suspect]) -> Iterator[Index]:
+def conversations_of(graphs: Graphs, suspects: Sequence[Suspect]) -> Iterator[Index]:
     """For a source, the rows that it began; for a target, those that others began with it."""
     talks = graphs.conversations
     wanted = np.zeros(2 * len(graphs.addresses), bool)

@@ -1,52 +1,90 @@
 """The scoring stage: graphs in, alerts out."""
 
 import logging
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ...model import file
+from ...model.blend import choose_device
 from ...model.graph import Graph
-from ...model.host_model import Scored, choose_device
-from ..addresses import to_text
+from ...model.host_model import Scored
 from ..errors import FlowprismError
-from ..flows import iso_time
+from ..flows import extras_of, iso_time
+from ..windows.flow_features import FLOW_NAMES
 from ..windows.graphs import Graphs
+from ..windows.grouping import Index
+from ..windows.table import Table
 from ..windows.vocabulary import NAMES
 from .alert import Alert, Status, identifier
-from .evidence import explain
-from .incidents import Incident, Incidents, Key
-from .suspects import Suspect, find_suspects
+from .evidence import conversations_of, explain
+from .flow_scores import most_suspicious, score_flows
+from .incidents import Incident, Incidents
+from .records import score_records
+from .suspects import Suspect, suspects_by_window
 
 log = logging.getLogger(__name__)
+
+_OTHER_INPUT = (
+    "a window of {} is waiting, and the model is for {}; give every service the same model, and score "
+    "what waits with `flowprism run score --drain` and a model that fits it"
+)
+
+
+def _places(needed: list[str], known: list[str], path: Path) -> Index:
+    if unknown := set(needed) - set(known):
+        raise FlowprismError(f"{path} needs features that this release lacks: {', '.join(sorted(unknown))}")
+    return np.array([known.index(name) for name in needed], np.intp)
 
 
 class Scorer:
     """A loaded model. It keeps nothing between windows: each site's state is its `Incidents`."""
 
     def __init__(self, path: Path, device: str = "auto") -> None:
-        self.model, self.card = file.load(path, choose_device(device))
-        if unknown := set(self.card.features) - set(NAMES):
-            raise FlowprismError(
-                f"{path} needs features that this release lacks: {', '.join(sorted(unknown))}"
-            )
-        if self.card.features != NAMES:
-            raise FlowprismError(f"{path} was not trained on this release's host features")
+        self.detector = file.load(path, choose_device(device))
+        self.model, self.card = self.detector.hosts, self.detector.card
+        self._columns = _places([] if self.card.columns else self.card.features, NAMES, path)
+        self._flow_columns = _places(self.card.flow_features, FLOW_NAMES, path)
 
     def score(self, graphs: Graphs) -> Scored:
+        if self.card.columns:
+            raise FlowprismError(_OTHER_INPUT.format("hosts", "a table's records"))
         graph = Graph(
             *(torch.from_numpy(part) for part in (graphs.row_starts, graphs.columns, graphs.window))
         )
-        return self.model.score(torch.from_numpy(graphs.features).T, graph)
+        features = graphs.features if self.card.features == NAMES else graphs.features[self._columns]
+        return self.model.score(torch.from_numpy(features).T, graph)
+
+    def score_flows(self, graphs: Graphs) -> NDArray[np.float64]:
+        """Of every conversation."""
+        assert self.detector.flows
+        rows = np.arange(len(graphs.conversations.opener))
+        return score_flows(self.detector.flows, self._flow_columns, graphs, rows)
+
+    def score_table(self, table: Table) -> tuple[NDArray[np.float64], list[Alert]]:
+        if not self.card.columns or set(self.card.columns) - set(extras_of(table.records)):
+            raise FlowprismError(_OTHER_INPUT.format("a table's records", "other input"))
+        return score_records(self.detector, table)
+
+    def _explain(
+        self, graphs: Graphs, scored: Scored, suspects: list[Suspect]
+    ) -> list[tuple[str, dict[str, Any]]]:
+        if not suspects:
+            return []
+        rows = list(conversations_of(graphs, suspects))
+        explained = list(explain(graphs, scored, self._columns, suspects, rows))
+        if self.detector.flows:
+            named = most_suspicious(self.detector.flows, self._flow_columns, graphs, rows)
+            for (_, evidence), flows in zip(explained, named, strict=True):
+                evidence["flows"] = flows
+        return explained
 
     def alerts(self, graphs: Graphs, scored: Scored, incidents: Incidents) -> list[Alert]:
-        window = graphs.window
-        named: dict[int, dict[Key, Suspect]] = defaultdict(dict)
-        for suspect in find_suspects(graphs, scored.scores, self.model.threshold):
-            named[window[suspect.node]][to_text(graphs.addresses[suspect.node]), suspect.role] = suspect
+        named = suspects_by_window(graphs, scored.scores, self.model.threshold)
 
         # Evidence is gathered for all the windows at once, and only for what is told.
         events: list[tuple[Status, Incident, Incident, int]] = []
@@ -62,7 +100,7 @@ class Scorer:
                     "%s: %d more hosts are over the threshold than can be named", iso_time(start), held_back
                 )
 
-        explained = zip(told, explain(graphs, scored, told), strict=True)
+        explained = zip(told, self._explain(graphs, scored, told), strict=True)
         alerts = []
         for status, incident, then, held_back in events:
             if status == "closed":

@@ -1,14 +1,16 @@
 """Decides whom to name in each window: the hosts over the threshold, or the target that many share."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..addresses import is_host
+from ..addresses import is_host, to_text
 from ..windows.graphs import Graphs
 from ..windows.grouping import Index, group
 from .alert import Role
+from .incidents import Key
 
 CONVERGING = 100  # sources in one window
 _DEVOTED = 0.8  # the share of a source's connections that makes it one of them
@@ -20,6 +22,16 @@ class Suspect:
     role: Role
     score: float
     sources: int = 0  # for a target
+
+
+def suspects_by_window(
+    graphs: Graphs, scores: NDArray[np.float64], threshold: float
+) -> dict[int, dict[Key, Suspect]]:
+    window = graphs.window
+    named: dict[int, dict[Key, Suspect]] = defaultdict(dict)
+    for suspect in find_suspects(graphs, scores, threshold):
+        named[window[suspect.node]][to_text(graphs.addresses[suspect.node]), suspect.role] = suspect
+    return named
 
 
 def find_suspects(graphs: Graphs, scores: NDArray[np.float64], threshold: float) -> list[Suspect]:

@@ -7,7 +7,7 @@ import click
 from ...model.errors import ModelError
 from ..errors import FlowprismError
 from ..runtime import tune_process
-from . import demo, files, kafka
+from . import demo, evaluate, files, kafka
 from .options import config
 
 
@@ -22,7 +22,10 @@ def flowprism() -> None:
     """
 
 
-for command in (demo.demo, files.inspect, files.train, files.detect, kafka.replay, kafka.run, kafka.alerts):
+for command in (
+    *(demo.demo, files.inspect, files.train, files.detect, evaluate.evaluate),
+    *(kafka.replay, kafka.run, kafka.alerts),
+):
     flowprism.add_command(command)
 
 

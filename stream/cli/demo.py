@@ -16,9 +16,7 @@ log = logging.getLogger(__name__)
 
 @options.command
 @options.path_option("--out", metavar="DIR", help="Keep the generated files and the model in this folder.")
-@options.option(
-    "--seed", type=click.IntRange(0, 2**32), default=0, metavar="N", help="Of the traffic and the training."
-)
+@options.seed
 @options.device
 def demo(out: Path | None, seed: int, device: str) -> None:
     """Run the whole loop on generated traffic, with no broker and no download."""

@@ -2,12 +2,13 @@
 
 import logging
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ...model.card import read_card
 from ..errors import FlowprismError
 from ..settings import Reading, Windowing
 from . import options
@@ -25,7 +26,7 @@ def inspect(files: tuple[str, ...], as_json: bool, reading: Reading) -> None:
 
     from ..readers.summary import summarise
 
-    summary = summarise(files, reading)
+    summary = summarise(files, options.for_model(reading, None))
     if as_json:
         click.echo(json.dumps(summary))
         return
@@ -50,20 +51,8 @@ def inspect(files: tuple[str, ...], as_json: bool, reading: Reading) -> None:
 @options.window
 @options.step
 @options.window_records
-@options.option(
-    "--seed",
-    type=click.IntRange(0, 2**32),
-    default=0,
-    metavar="N",
-    help="The same seed gives the same model.",
-)
-@options.option(
-    "--epochs",
-    type=click.IntRange(1),
-    default=60,
-    metavar="N",
-    help="At most; training stops when it stops improving.",
-)
+@options.seed
+@options.epochs
 @options.option(
     "--cutoff",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -83,8 +72,8 @@ def train(
     reading: Reading,
     **window: Any,
 ) -> None:
-    """Train a model on labelled flow files."""
-    _check_output(out, files)
+    """Train a model on labelled flows, or on a labelled table without addresses."""
+    check_output(out, files)
     train_model(files, out, reading, options.windowing(None, **window), device, seed, epochs, cutoff)
 
 
@@ -98,32 +87,40 @@ def train_model(
     epochs: int = 60,
     cutoff: float | None = None,
 ) -> None:
+    from ...model import file
+    from ...model.blend import choose_device
+    from ...model.fitting import Epoch, Recipe
     from ...model.network import Architecture
-    from ...model.training import Epoch, Recipe
-    from ..learning import fit, training_windows
+    from ..examples import lessons_of
+    from ..learning import fit
     from ..offline import graphs_of, ordered_flows
     from ..readers.tally import Tally
 
-    tally = Tally()
-    windows = training_windows(graphs_of(ordered_flows(files, reading, windowing, tally), windowing))
-    log.info("Read %s, in %s windows of %gs.", tally, f"{len(windows):,}", windowing.window)
+    tally, where = Tally(), choose_device(device)
+    ordered = ordered_flows(files, options.for_model(reading, None), windowing, tally)
+    lessons = lessons_of(graphs_of(ordered, windowing), seed)
+    log.info("Read %s, in %s windows.", tally, f"{len(lessons.nodes):,}")
     live = sys.stderr.isatty()
 
-    def progress(epoch: Epoch) -> None:
-        line = f"Epoch {epoch.number:>3}: loss {epoch.loss:.4f}, "
+    def progress(level: str, epoch: Epoch) -> None:
+        line = f"Epoch {epoch.number:>3} on {level}: loss {epoch.loss:.4f}, "
         line += f"validation average precision {epoch.average_precision:.4f}"
         click.echo("\r" * live + line, err=True, nl=not live)
 
     architecture = Architecture() if cutoff is None else Architecture(cutoff=cutoff, adaptive=False)
-    card, report = fit(windows, windowing, Recipe(architecture, seed, epochs), out, device, progress)
-    log.info(
-        "\n" * live + "Kept epoch %d of %d, from %s attacking and %s benign host-windows.",
-        *(report.best_epoch, report.epochs, f"{report.attackers:,}", f"{report.benign:,}"),
-    )
-    log.info(
-        "Validated on %s: average precision %.3f, F1 %.3f at the threshold %.3f.",
-        *(report.validated_on, report.average_precision, report.f1, card.threshold),
-    )
+    detector, reports = fit(lessons, windowing, Recipe(architecture, seed, epochs), where, progress)
+    card = file.save(detector, out)
+    click.echo(err=True, nl=live)
+    for level, report in reports.items():
+        log.info(
+            "%s: kept epoch %d of %d, from %s attack and %s benign examples.",
+            *(level.title(), report.best_epoch, report.epochs, f"{report.attacks:,}", f"{report.benign:,}"),
+        )
+        log.info(
+            "  Validated on %s: average precision %.3f, F1 %.3f at the threshold %.3f.",
+            *(report.validated_on, report.average_precision, report.f1),
+            card.flow_threshold if level == "flows" else card.threshold,
+        )
     log.info("Wrote model %s to %s.", card.name, out)
 
 
@@ -131,6 +128,7 @@ def train_model(
 @options.files
 @options.model
 @options.path_option("--scores", help="Also write every host's score in every window, as CSV.")
+@options.path_option("--flow-scores", help="Also write every flow's score, as CSV.")
 @options.form
 @options.window
 @options.step
@@ -143,6 +141,7 @@ def detect(
     files: tuple[str, ...],
     model: Path | None,
     scores: Path | None,
+    flow_scores: Path | None,
     form: str | None,
     device: str,
     reading: Reading,
@@ -152,21 +151,30 @@ def detect(
     if model is None:
         raise FlowprismError(options.NO_MODEL)
     windowing = options.windowing(model, **window)
-    if scores:
-        _check_output(scores, (*files, str(model)))
+    reading = options.for_model(reading, model)
+    for output in filter(None, (scores, flow_scores)):
+        check_output(output, (*files, str(model)))
+    if flow_scores and not read_card(model).flow_features:
+        raise FlowprismError(f"{model} has no flow model; train one on labelled flows with addresses")
+    if scores and flow_scores and scores.resolve() == flow_scores.resolve():
+        raise FlowprismError("--scores and --flow-scores name the same file")
     from ..alerts.output import AlertWriter
     from ..detection import detect as alerts_in
     from ..readers.tally import Tally
 
     tally, writer = Tally(), AlertWriter(form)
     # Opened on the first write, so that a refused input leaves an earlier file as it was.
-    with click.open_file(scores, "wb", lazy=True) if scores else nullcontext() as file:
-        for alerts in alerts_in(files, model, reading, windowing, tally, file, device):
+    with ExitStack() as opened:
+        nodes, flows = (
+            opened.enter_context(click.open_file(path, "wb", lazy=True)) if path else None
+            for path in (scores, flow_scores)
+        )
+        for alerts in alerts_in(files, model, reading, windowing, tally, nodes, device, flows):
             writer.write(alerts)
     log.info("Scored %s: %s incidents, %s alerts.", tally, f"{writer.incidents:,}", f"{writer.alerts:,}")
 
 
-def _check_output(path: Path, inputs: tuple[str, ...]) -> None:
+def check_output(path: Path, inputs: tuple[str, ...]) -> None:
     """Find out before the work, not after it."""
     if path.is_dir() or not path.parent.is_dir():
         raise FlowprismError(

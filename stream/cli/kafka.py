@@ -91,7 +91,7 @@ def replay(
 
     tally, topic = Tally(), topic or cluster.topic("flows")
     send(
-        ordered_flows(files, reading, options.windowing(None, **window), tally),
+        ordered_flows(files, options.for_model(reading, None), options.windowing(None, **window), tally),
         cluster,
         topic,
         speed,
@@ -161,6 +161,7 @@ def run(
     from ..readers.recognition import check
 
     check(reading)
+    reading = options.for_model(reading, model) if model else reading
     inputs = (inputs or (cluster.topic("flows"),)) if "intake" in services else ()
     as_json = log_format == "json" if log_format else not sys.stderr.isatty()
     logs.configure("run", as_json)

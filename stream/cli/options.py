@@ -5,7 +5,7 @@ import functools
 import logging
 import tomllib
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -174,6 +174,20 @@ model = path_option("--model", help="A model file from `flowprism train`.")
 device = option(
     "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where the model runs."
 )
+seed = option(
+    "--seed",
+    type=click.IntRange(0, 2**32),
+    default=0,
+    metavar="N",
+    help="The same seed gives the same result.",
+)
+epochs = option(
+    "--epochs",
+    type=click.IntRange(1),
+    default=60,
+    metavar="N",
+    help="At most; training stops when it stops improving.",
+)
 form = option(
     "--format",
     "form",
@@ -185,6 +199,15 @@ NO_MODEL = (
     "a model is needed: give --model FILE. Make one from labelled flows with `flowprism train`, "
     "or one for generated traffic with `flowprism demo --out DIR`"
 )
+
+
+def for_model(reading: Reading, model: Path | None) -> Reading:
+    """A model says which input it takes. Without one, that may be flows or a known table."""
+    from ...model.card import read_card
+
+    return (
+        replace(reading, extras=tuple(read_card(model).columns)) if model else replace(reading, tables=True)
+    )
 
 
 def windowing(model: Path | None, **given: Any) -> Windowing:

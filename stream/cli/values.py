@@ -71,6 +71,13 @@ def speed(value: Any) -> float:
     return float(str(value).rstrip("x"))
 
 
+def share(value: Any) -> float:
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*(%?)\s*", str(value))
+    if not match or not 0 < (number := float(match[1]) / (100 if match[2] else 1)) <= 1:
+        raise ValueError(f"{value!r} is not a share such as 1% or 0.01")
+    return number
+
+
 def topic(value: Any) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", str(value)):
         raise ValueError(f"{value!r} may hold only letters, digits, '.', '_' and '-', and at most 200")

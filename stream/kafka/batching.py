@@ -65,6 +65,10 @@ class Batcher:
         # A flow without a time ended when it arrived, if the producer's stamp can be believed.
         arrived = pl.when(pl.col("arrival").is_between(0, int(now + 86_400) * 1000)).then("arrival")
         flows = flows.with_columns(pl.col("end").fill_null(arrived.otherwise(int(now * 1000)) * 1000))
+        if "record" in flows.columns:
+            flows = flows.with_columns(
+                pl.col("record").fill_null(pl.format(f"{source}:{{}}:{{}}", "offset", "index"))
+            )
         self._clocks.check(flows)
         batches, dropped = [], [parsed.dropped]
         for site, own in by_site(flows).items():

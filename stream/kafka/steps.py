@@ -24,6 +24,7 @@ from ..windows.exporters import Silence
 from ..windows.graphs import Graphs
 from ..windows.live import End, LiveWindows
 from ..windows.positions import Seen
+from ..windows.table import Table
 from . import metrics, wire
 from .wire import Message, Parts, Record
 
@@ -140,12 +141,14 @@ class ScoreStep:
             for alert in alerts:
                 metrics.ALERTS.labels(alert.status, alert.kind).inc()
 
-    def _alerts(self, item: Graphs | Silence | End) -> list[Alert]:
+    def _alerts(self, item: Graphs | Table | Silence | End) -> list[Alert]:
         scorer = self._scorer
         if isinstance(item, End):
             return scorer.finish(item.site, self._incidents.pop(item.site, Incidents()))
         if isinstance(item, Silence):
             return [silence_alert(item, scorer.card.name)]
+        if isinstance(item, Table):
+            return scorer.score_table(item)[1]
         if item.length != round(scorer.card.window * SECOND):
             raise FlowprismError(
                 f"a window of {item.length / SECOND:g}s is waiting, and the model is for "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import orjson
 import polars as pl
 
@@ -13,9 +14,11 @@ from ..windows.conversations import Conversations
 from ..windows.exporters import Silence
 from ..windows.graphs import Graphs
 from ..windows.live import Batch, End, Tick
+from ..windows.table import Table
+from ..windows.vocabulary import NAMES
 from . import blobs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "flowprism"
 PART_SIZE = 900_000  # Kafka's default limit is 1,000,012 bytes a batch
 
@@ -49,7 +52,7 @@ def read_header(headers: Iterable[tuple[str, bytes]] | None) -> dict[str, Any] |
         version = header["format_version"]
     except (KeyError, TypeError, orjson.JSONDecodeError):
         return None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise FlowprismError(
             f"a message has format {version}, and this release reads {FORMAT_VERSION}; upgrade it"
         )
@@ -74,14 +77,17 @@ def from_batches(record: Record) -> Batch | Tick | End:
     )
 
 
-def pack_graphs(item: Graphs | Silence | End) -> bytes:
+def pack_graphs(item: Graphs | Table | Silence | End) -> bytes:
     return blobs.dumps({type(item).__name__.lower(): item})
 
 
-def unpack_graphs(blob: bytes) -> Graphs | Silence | End:
+def unpack_graphs(blob: bytes) -> Graphs | Table | Silence | End:
     ((kind, content),) = blobs.loads(blob).items()
     if kind != "graphs":
-        return End(**content) if kind == "end" else Silence(**content)
+        item: Table | Silence | End = {"table": Table, "silence": Silence, "end": End}[kind](**content)
+        return item
+    if lacking := len(NAMES) - len(content["features"]):  # format 1 has fewer
+        content["features"] = np.pad(content["features"], [(0, lacking), (0, 0)], constant_values=np.nan)
     return Graphs(**content | {"conversations": Conversations(**content["conversations"])})
 
 

@@ -3,13 +3,14 @@
 import polars as pl
 
 from ..addresses import IPV4_PREFIX
-from ..flows import DEFAULT_SITE, SCHEMA, SCTP, SECOND, TCP, UDP
+from ..flows import DEFAULT_SITE, EXTRA, SCHEMA, SCTP, SECOND, TCP, UDP
 from ..settings import Reading
 from . import cells, derived
 from .cells import Cells
 from .codes import NOT_IP, flags_from_text, label_reader
-from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding, Layout
+from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding, Layout, plain
 from .parsed import DROPPED, Parsed
+from .tables import WORDS
 from .times import AMBIGUOUS_DATE, TimeReader
 
 LONGEST_NAME = 100  # of a site or an exporter
@@ -31,7 +32,11 @@ class Converter:
         """
         raw = {field: table[name] for field, name in binding.columns.items() if table[name].count()}
         read = {field: self._read(field, column, binding, separator) for field, column in raw.items()}
-        values = {field.replace("label", "attack"): found.values for field, found in read.items() if found}
+        read |= _extras({field: table[binding.columns[field]] for field in binding.extras}, separator)
+        values = {
+            "attack" if field == "label" else field: found.values for field, found in read.items() if found
+        }
+        further = self._further(raw, binding)
         frame = pl.DataFrame({"row": rows.cast(pl.Int64), **values, **_addresses(raw, len(table))})
         frame = frame.with_columns(
             pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in frame.columns
@@ -43,7 +48,7 @@ class Converter:
         applies = {"src_port": has_ports, "dst_port": has_ports} | dict.fromkeys(
             ("tcp_flags", *FLAG_FIELDS), is_tcp
         )
-        faults = {f"{end}_ip": frame[f"{end}_low"].is_null() for end in ("src", "dst")}
+        faults = {f"{end}_ip": frame[f"{end}_low"].is_null() for end in ("src", "dst") if not binding.extras}
         faults |= {
             field: found.bad & applies.get(field, True)
             for field, found in read.items()
@@ -59,7 +64,12 @@ class Converter:
                 *(pl.when(has_ports).then(pl.col(port)).alias(port) for port in ("src_port", "dst_port")),
                 tcp_flags=pl.when(is_tcp).then(derived.tcp_flags(frame)),
             )
-            .select(*(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()), "row")
+            .select(
+                *(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()),
+                "row",
+                *binding.extras,
+                **further,
+            )
         )
         if self.reading.site_field or "site" in self.reading.columns:
             site = pl.col("site") if "site" in frame.columns else pl.lit(None, pl.String)
@@ -67,6 +77,14 @@ class Converter:
         if len(dropped):
             flows = flows.join(dropped, on="row", how="anti", maintain_order="left")
         return Parsed(flows.rechunk(), dropped, binding)
+
+    def _further(self, raw: dict[str, pl.Series], binding: Binding) -> dict[str, pl.Expr]:
+        def text(*fields: str) -> pl.Expr:
+            found = next((raw[field] for field in fields if field in raw), None)
+            return pl.lit(found).cast(pl.String).str.strip_chars().str.head(LONGEST_NAME)
+
+        further = {"record": text("record")} if binding.extras else {}
+        return further | ({"attack_name": text("attack_name", "label")} if self.reading.attack_names else {})
 
     def _read(self, field: str, raw: pl.Series, binding: Binding, separator: str) -> Cells | None:
         layout = binding.layout
@@ -94,7 +112,26 @@ class Converter:
         if field in ("site", "state", "exporter"):
             text = raw.cast(pl.String).str.strip_chars().str.head(LONGEST_NAME)
             return Cells(text.set(text == "", None))
-        return None  # an address
+        return None  # read elsewhere
+
+
+def _extras(raw: dict[str, pl.Series], separator: str) -> dict[str, Cells]:
+    """A table's own columns. Flow meters write `Infinity` for a rate that is unknown."""
+    words = {field for field in raw if plain(field.removeprefix(EXTRA)) in WORDS}
+    decimal_commas = separator == ";" and any(column.str.contains(",").any() for column in raw.values())
+    read = {}
+    for field, column in raw.items():
+        if field in words:
+            read[field] = Cells(
+                column.cast(pl.String).str.strip_chars().str.to_lowercase().str.head(LONGEST_NAME)
+            )
+            continue
+        if decimal_commas:
+            column = column.str.replace_all(".", "", literal=True)
+        column = column.set(column.cast(pl.Float64, strict=False).is_infinite().fill_null(False), None)
+        found = cells.real_numbers(column, separator, whole=False)
+        read[field] = Cells(found.values.clip(-1e30, 1e30).cast(pl.Float32), found.bad)
+    return read
 
 
 def _durations(raw: pl.Series, unit: str | None, layout: Layout, separator: str) -> Cells:
@@ -143,13 +180,14 @@ def _dropped(rows: pl.Series, raw: dict[str, pl.Series], faults: dict[str, pl.Se
             add(raw["protocol"].is_in(names), raw["protocol"], reason, rejected=False)
     for field, bad in faults.items():
         if bad.any():
+            name = field.removeprefix(EXTRA)
             text = pl.col("text").fill_null("").str.strip_chars()
             reason = (
                 pl.when(text == "")
-                .then(pl.lit(f"no {field}"))
+                .then(pl.lit(f"no {name}"))
                 .when(text.str.contains(AMBIGUOUS_DATE) & (field in TIME_FIELDS))
                 .then(pl.lit(f"bad or ambiguous {field}"))
-                .otherwise(pl.lit(f"bad {field}"))
+                .otherwise(pl.lit(f"bad {name}"))
             )
             add(bad, raw.get(field, cells.nulls(len(rows), pl.String)), reason, rejected=True)
     return pl.concat(parts).unique("row", keep="first").sort("row") if parts[1:] else parts[0]

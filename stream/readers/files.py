@@ -7,11 +7,13 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 import pyarrow as pa
 
 from ..errors import FlowprismError
+from ..flows import extras_of
 from ..settings import Reading
 from .convert import Converter
 from .delimited import read_delimited
@@ -42,7 +44,10 @@ def read_files(paths: Sequence[str], reading: Reading, tally: Tally) -> Iterator
         name = path
         try:
             for name, stream in open_sources(path):
-                yield from _flows(name, _read(stream, Converter(reading, one_file=True)), reading, tally)
+                for flows in _flows(name, _read(stream, Converter(reading, one_file=True)), reading, tally):
+                    # The first file decides between flows and a table, and which columns that has.
+                    reading = replace(reading, tables=False, extras=tuple(extras_of(flows)))
+                    yield flows
         except FlowprismError as error:
             raise FlowprismError(f"{name}: {error}") from error
         except _DAMAGE as error:
@@ -62,12 +67,21 @@ def _read(stream: io.BufferedReader, converter: Converter) -> Iterator[Parsed]:
     return (read_json if is_json else read_delimited)(stream, converter)
 
 
+def _numbered(parsed: Parsed, before: int) -> pl.DataFrame:
+    """A table's record is named by its place among all the input's records, the bad ones too."""
+    flows = parsed.flows
+    if "record" not in flows.columns:
+        return flows
+    place = pl.int_range(len(flows), eager=True) + parsed.dropped["row"].search_sorted(flows["row"])
+    return flows.with_columns(pl.col("record").fill_null((place + before + 1).cast(pl.String)))
+
+
 def _flows(name: str, parts: Iterator[Parsed], reading: Reading, tally: Tally) -> Iterator[pl.DataFrame]:
     """Refuse a source in which every record is bad. Until one is good, warnings wait: one cause says more."""
     held: list[Parsed] = []
     reasons: Counter[str] = Counter()
     examples: dict[str, tuple[int, str]] = {}
-    usable = False
+    usable, before = False, tally.flows + sum(tally.dropped.values())
     for parsed in parts:
         if not usable:
             usable = len(parsed.flows) > 0
@@ -84,7 +98,8 @@ def _flows(name: str, parts: Iterator[Parsed], reading: Reading, tally: Tally) -
                 tally.add(name, part)
             held.clear()
         if len(parsed.flows):
-            yield parsed.flows.drop("row")
+            yield _numbered(parsed, before).drop("row")
+        before += len(parsed.flows) + len(parsed.dropped)
     if reasons and not usable:
         reason = max(sorted(reasons), key=reasons.__getitem__)
         row, text = examples[reason]

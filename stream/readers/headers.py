@@ -64,7 +64,7 @@ def find_header(lines: Sequence[str], reading: Reading) -> tuple[Header, int]:
 
 def later_headers(lines: pl.Series, header: Header, reading: Reading) -> dict[int, Header]:
     """By index. Files that were joined end to end repeat the header, and its columns may have changed."""
-    names = [name.strip() for field, name in header.binding.columns.items() if "_ip" in field]
+    names = [name.strip() for name in header.binding.essential]
     if names[0].isdigit():
         return {}
     found = lines.str.contains_any(names[:1], ascii_case_insensitive=True).arg_true()

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ..flows import EXTRA
 from ..settings import Reading
 from .convert import Converter
 from .json_lines import Lines, Record, read_keys
@@ -51,8 +52,9 @@ def split(lines: Lines, reading: Reading) -> Records:
             if not sample or not (binding := bind(_set_keys(sample[0]))):
                 break
         table = _read(lines, binding, sample, reading, refused)
-        ends = {name for field, name in table.binding.columns.items() if "_ip" in field}
-        foreign = np.logical_and.reduce([table.cells[name].is_null().to_numpy() for name in ends])
+        foreign = np.logical_and.reduce(
+            [table.cells[n].is_null().to_numpy() for n in table.binding.essential]
+        )
         if not foreign.any():
             return Records([*tables, table], refused)
         tables.append(Table(table.cells.filter(~foreign), table.rows[~foreign], table.binding))
@@ -131,5 +133,5 @@ def _type(field: str, key: str, sample: Sequence[Record]) -> type[pl.DataType]:
     kinds = {type(record.get(key)) for record in sample} - {type(None)}
     if kinds == {int}:
         return pl.UInt64
-    real = field in (*TIME_FIELDS, "duration") and kinds in ({float}, {int, float})
+    real = field.startswith((*TIME_FIELDS, "duration", EXTRA)) and kinds in ({float}, {int, float})
     return pl.Float64 if real else pl.String

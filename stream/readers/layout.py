@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from ..flows import EXTRA
 from .codes import flags_from_text
 
 TIME_FIELDS = ("start", "end", "received")
@@ -43,6 +44,8 @@ class Layout:
     # For files published without a header: the columns in order, and a pattern that a row matches.
     headerless: str = ""
     headerless_row: str = ""
+    attack_name: str = ""  # where the label says only whether there is an attack
+    measures: str = ""  # of a table without addresses: a pattern for the plain names of the columns to keep
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,16 @@ class Binding:
     layout: Layout
     columns: Mapping[str, str]
     names: Sequence[str]  # all of the source's columns
+
+    @property
+    def extras(self) -> list[str]:
+        """The fields that make it a table of records."""
+        return [field for field in self.columns if field.startswith(EXTRA)]
+
+    @property
+    def essential(self) -> list[str]:
+        """The columns by which a record of this layout is known."""
+        return [self.columns[field] for field in self.extras or self.columns if self.extras or "_ip" in field]
 
     @property
     def has_addresses(self) -> bool:

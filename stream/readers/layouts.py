@@ -48,6 +48,7 @@ ZEEK = Layout(
     signature="conn_state|history|orig_pkts|orig_bytes",  # Zeek's other logs have the addresses too
     flags=flags_from_zeek,
     labels={"-": "unlabelled"},
+    attack_name="detailed-label",
 )
 
 TON_IOT = Layout(
@@ -61,6 +62,7 @@ TON_IOT = Layout(
         "reverse_bytes": "dst_ip_bytes",
     },
     signature="src_ip_bytes",
+    attack_name="type",
     flags=flags_from_zeek,
 )
 
@@ -112,8 +114,9 @@ UNSW_NB15 = Layout(
     headerless="srcip,sport,dstip,dsport,proto,state,dur,sbytes,dbytes,,,,,,,,Spkts,Dpkts"
     + "," * 11
     + "Stime,Ltime"
-    + "," * 19
-    + "Label",
+    + "," * 18
+    + "attack_cat,Label",
+    attack_name="attack_cat|category",
 )
 
 BOT_IOT = replace(
@@ -197,6 +200,7 @@ NETFLOW = Layout(
     },
     units={"start": "ms", "end": "ms", "duration": "ms"},
     duration_wrap=4294.967,
+    attack_name="Attack",
 )
 
 GOFLOW2 = Layout(

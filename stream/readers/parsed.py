@@ -46,5 +46,5 @@ def merged(parts: Sequence[Parsed], refusals: Iterable[Refusal]) -> Parsed:
 
 
 def _by_row(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    frame = pl.concat(frames)
+    frame = pl.concat(frames, how="diagonal")
     return frame if frame["row"].is_sorted() else frame.sort("row")

@@ -6,13 +6,16 @@ from dataclasses import replace
 
 from ..addresses import pack
 from ..errors import FlowprismError
+from ..flows import EXTRA
 from ..settings import Reading
 from .codes import LABEL_MEANINGS
-from .layout import FIELDS, TIME_FIELDS, UNITS, Binding, Layout, find_column
+from .layout import FIELDS, TIME_FIELDS, UNITS, Binding, Layout, find_column, plain
 from .layouts import FLOWPRISM, LAYOUTS
+from .tables import RECORDS, TABLES
 
 NO_COLUMN = "-"  # in --columns: leave the field unset
 _HOW_TO_MAP = "Name them with --columns, for example --columns src_ip=From,dst_ip=To,start=When"
+_ADDRESS_WORDS = re.compile(r"(ip|addr|address)\s*$")
 _TIME_WORDS = re.compile(
     r"\b(time|date|datetime|(time)?stamp|epoch|start|begin|first|last|seen|when|ts|utc)\b"
 )
@@ -37,27 +40,57 @@ def mapped_columns(reading: Reading) -> dict[str, str]:
 
 def recognise(names: Sequence[str], reading: Reading) -> Binding | None:
     """The layout that explains most of the names. The user's mapping goes over it."""
-    candidates = (_bind(layout, names, reading) for layout in LAYOUTS if _fits(layout, names, reading))
-    usable = [binding for binding in candidates if binding.has_addresses]
-    return max(usable, key=lambda binding: len(binding.columns), default=None)
+    layouts = [layout for layout in _layouts(names, reading) if _fits(layout, names, reading)]
+    candidates = (_bind(_declared(layout, names, reading), names, reading) for layout in layouts)
+    usable = [binding for binding in candidates if _serves(binding, reading)]
+    return max(usable, key=lambda binding: (binding.has_addresses, len(binding.columns)), default=None)
 
 
 def recognise_row(cells: Sequence[str], reading: Reading) -> Binding | None:
     """The layout of a row in a file without a header. Columns are named by their number, from 1."""
     numbers = [str(number) for number in range(1, len(cells) + 1)]
     candidates = [_bind(FLOWPRISM, numbers, reading)]
-    for layout in LAYOUTS:
+    for layout in _layouts([], reading):
         names = layout.headerless.split(",")
         fits = layout.headerless and len(names) <= len(cells) and not "".join(cells[len(names) :]).strip()
         if fits and re.search(layout.headerless_row, " ".join(cells)):
-            named = _bind(layout, names, Reading()).columns
+            named = _bind(_declared(layout, names, reading), names, Reading()).columns
             by_number = {field: numbers[names.index(name)] for field, name in named.items()}
             candidates.append(_bind(replace(layout, columns=by_number), numbers, reading))
     for binding in candidates:
-        ends = [binding.columns.get(end) for end in ("src_ip", "dst_ip")]
-        if all(end and pack(cells[int(end) - 1]) for end in ends):
+        ends = [] if binding.extras else [binding.columns.get(end) for end in ("src_ip", "dst_ip")]
+        if _serves(binding, reading) and all(end and pack(cells[int(end) - 1]) for end in ends):
             return binding
     return None
+
+
+def _layouts(names: Sequence[str], reading: Reading) -> Sequence[Layout]:
+    if reading.extras:
+        return (*TABLES, RECORDS)
+    # Flows whose addresses go by unknown names must be refused, and not be taken for a table.
+    is_table = reading.tables and not any(_ADDRESS_WORDS.search(_words(name)) for name in names)
+    return (*LAYOUTS, *TABLES) if is_table else LAYOUTS
+
+
+def _declared(layout: Layout, names: Sequence[str], reading: Reading) -> Layout:
+    """The layout with the further columns that are wanted."""
+    further = {"attack_name": layout.attack_name} if layout.attack_name and reading.attack_names else {}
+    own = {
+        plain(name): name for name in names if layout.measures and re.fullmatch(layout.measures, plain(name))
+    }
+    extras = reading.extras or [_words(name).strip().replace(" ", "_") for name in own.values()]
+    further |= {EXTRA + name: name for name in extras}
+    return replace(layout, columns={**layout.columns, **further}) if further else layout
+
+
+def _serves(binding: Binding, reading: Reading) -> bool:
+    if reading.extras:
+        return len(binding.extras) == len(reading.extras)
+    return binding.has_addresses or bool(binding.extras)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
 def require_mapped(binding: Binding, reading: Reading) -> None:
@@ -72,8 +105,7 @@ def require_times(binding: Binding, reading: Reading) -> None:
     if binding.layout is not FLOWPRISM or reading.columns.get("start") == NO_COLUMN:
         return
     for name in binding.names:
-        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        if name not in binding.columns.values() and _TIME_WORDS.search(words):
+        if name not in binding.columns.values() and _TIME_WORDS.search(_words(name)):
             raise FlowprismError(
                 f"no time was read, but there is a column {name.strip()!r}. Name the one with date and time "
                 f"(--columns start=COLUMN), or window by record count (--columns start={NO_COLUMN})"
@@ -82,6 +114,11 @@ def require_times(binding: Binding, reading: Reading) -> None:
 
 def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
     """Name the columns that the nearest layout misses."""
+    if lacking := [name for name in reading.extras if find_column(names, name) is None]:
+        return (
+            f"the model, or the first file, is of a table with {len(reading.extras)} columns, and this input "
+            f"lacks {len(lacking)} of them: {_listed(lacking)}; found {_listed(names)}"
+        )
     nearest = max(
         (_bind(layout, names, reading) for layout in LAYOUTS), key=lambda binding: len(binding.columns)
     )
@@ -90,6 +127,7 @@ def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
     missing = [wanted[end].split("|")[0] for end in ("src_ip", "dst_ip") if end not in nearest.columns]
     if missing:
         cause = f"no column {' or '.join(missing)}, so the records have no addresses"
+        cause += "" if reading.tables else ", which a model of hosts needs"
     elif layout.signature:
         cause = f"not a known flow layout (the nearest, {layout.name}, has {layout.signature.split('|')[0]})"
     else:

@@ -35,7 +35,7 @@ def summarise(paths: Sequence[str], reading: Reading) -> dict[str, Any]:
     return {
         "format": ", ".join(tally.bindings),
         "records": tally.flows,
-        "addresses": pl.concat(hosts).n_unique(),
+        "addresses": pl.concat(hosts).drop_nulls().n_unique(),
         **totals,
         "first_start": iso_time(min(starts)) if starts else None,
         "last_start": iso_time(max(starts)) if starts else None,

@@ -68,7 +68,7 @@ class _Role:
         return np.bincount(self.own, values, self._nodes)
 
     def most(self, values: Values) -> Values:
-        return _most(self.own, values, self._nodes)
+        return most(self.own, values, self._nodes)
 
     @cached_property
     def flows(self) -> Values:
@@ -83,14 +83,14 @@ class _Role:
 
     def mean(self, measure: _Measure) -> Values:
         over = self.flows if measure.connections is None else self.sum(measure.connections)
-        return _ratio(self.total(measure), over)
+        return ratio(self.total(measure), over)
 
     def mean_of_peers(self, by_node: Values) -> Values:
-        return _ratio(self.sum(by_node[self.peer]), self.peers)
+        return ratio(self.sum(by_node[self.peer]), self.peers)
 
 
 def describe(talks: Conversations, pairs: Groups, window: Index, length: int) -> NDArray[np.float32]:
-    """[features, nodes], with history left unknown. `window` numbers each node's window from 0.
+    """[features, nodes], with history and context left unknown. `window` numbers each node's window from 0.
 
     A feature is NaN where its window lacks the field, and 0 where the node just has no such traffic.
     """
@@ -114,7 +114,7 @@ def describe(talks: Conversations, pairs: Groups, window: Index, length: int) ->
         for name in ("packets", "bytes"):
             found[f"{name}_sent"] = role.total(volumes[name, end])
             found[f"{name}_received"] = role.total(volumes[name, 1 - end])
-        found["packet_size"] = _ratio(
+        found["packet_size"] = ratio(
             found["bytes_sent"] + found["bytes_received"], found["packets_sent"] + found["packets_received"]
         )
 
@@ -122,9 +122,7 @@ def describe(talks: Conversations, pairs: Groups, window: Index, length: int) ->
         # A late backlog's distinct counts are thinned like its volumes.
         thinning: Values | float = 1.0
         if talks.weight.min() < 1:
-            thinning = _ratio(
-                np.bincount(own, talks.weight, len(window)), np.bincount(own, None, len(window))
-            )
+            thinning = ratio(np.bincount(own, talks.weight, len(window)), np.bincount(own, None, len(window)))
         ports, top_port = _distinct(own[has_port], port, len(window))
         for name, count in (
             ("peers", role.peers),
@@ -132,7 +130,7 @@ def describe(talks: Conversations, pairs: Groups, window: Index, length: int) ->
             ("ports_per_peer", role.most(ports_of_pair)),
         ):
             found[name] = np.maximum(count * thinning, count > 0)
-        found["top_port"] = _ratio(top_port, np.bincount(own[has_port], None, len(window)))
+        found["top_port"] = ratio(top_port, np.bincount(own[has_port], None, len(window)))
         for name in ("ports", "ports_per_peer", "top_port"):
             found[name] = _unless(portless, found[name])
 
@@ -146,14 +144,6 @@ def describe(talks: Conversations, pairs: Groups, window: Index, length: int) ->
         for name, values in found.items():
             features[COLUMN[f"{prefix}_{name}"]] = values
     return features
-
-
-def describe_new_peers(features: NDArray[np.float32], pair_nodes: Index) -> None:
-    """Fill in what depends on the peers' history."""
-    new = 1 - np.sign(features[COLUMN["seen_usually"]])
-    for prefix, own, peer in zip(ROLES, pair_nodes, pair_nodes[::-1], strict=True):
-        share = _ratio(np.bincount(own, new[peer], len(new)), np.bincount(own, None, len(new)))
-        features[COLUMN[f"{prefix}_new_peers"]] = _unless(np.isnan(new), share)
 
 
 def _per_connection(talks: Conversations, pairs: _Pairs) -> Iterator[tuple[str, _Measure]]:
@@ -196,10 +186,15 @@ def _volumes(talks: Conversations, pairs: _Pairs) -> Iterator[tuple[tuple[str, i
 
 def _distinct(owner: Index, port: Values, owners: int) -> tuple[Values, Values]:
     """How many distinct ports each owner has, and how often its commonest occurs."""
-    keys = np.sort(owner << 16 | port)
+    keys, counts = runs(owner << 16 | port)
+    return np.bincount(keys >> 16, None, owners), most(keys >> 16, counts, owners)
+
+
+def runs(keys: Index) -> tuple[Index, Index]:
+    """The distinct keys, and how often each occurs."""
+    keys = np.sort(keys)
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    owner = keys[starts] >> 16
-    return np.bincount(owner, None, owners), _most(owner, np.diff(starts, append=len(keys)), owners)
+    return keys[starts], np.diff(starts, append=len(keys))
 
 
 def _timing(own: Index, start: NDArray[np.int64], nodes: int) -> tuple[Values, Values]:
@@ -215,19 +210,20 @@ def _timing(own: Index, start: NDArray[np.int64], nodes: int) -> tuple[Values, V
     gap = np.diff(keys).astype(np.float64) * (owner[1:] == owner[:-1])
     total, squares = (np.bincount(owner[1:], weights, nodes) for weights in (gap, gap * gap))
     count = np.bincount(owner, None, nodes) - 1
-    return total * 1000.0, _ratio(total * total, count * squares) * (count > 1)
+    return total * 1000.0, ratio(total * total, count * squares) * (count > 1)
 
 
-def _most(owner: Index, values: Values, owners: int) -> Values:
-    most = np.zeros(owners, values.dtype)
-    np.maximum.at(most, owner, values)
-    return most
+def most(owner: Index, values: Values, owners: int) -> Values:
+    """Each owner's largest value, and at least 0."""
+    largest = np.zeros(owners, values.dtype)
+    np.maximum.at(largest, owner, values)
+    return largest
 
 
-def _ratio(top: Values, bottom: Values) -> Values:
+def ratio(top: Values, bottom: Values) -> Values:
     """0 where the bottom is 0; NaN stays NaN."""
-    ratio: Values = top / np.where(bottom == 0, np.inf, bottom)
-    return ratio
+    quotient: Values = top / np.where(bottom == 0, np.inf, bottom)
+    return quotient
 
 
 def _unless(lacking: Values | None, values: Values) -> Values:

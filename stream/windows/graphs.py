@@ -32,6 +32,11 @@ class Graphs:
         return np.arange(len(self.starts)).repeat(np.diff(self.first_node))
 
     @property
+    def first_flow(self) -> Index:
+        """[windows + 1]: conversations stand in the order of their windows."""
+        return np.searchsorted(self.window[self.conversations.opener], np.arange(len(self.starts) + 1))
+
+    @property
     def senders(self) -> NDArray[np.bool_]:
         """The nodes that began a conversation. No other can be an attacker."""
         found = np.zeros(len(self.addresses), bool)

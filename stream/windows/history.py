@@ -16,8 +16,9 @@ _SWEEP_EVERY = 8  # windows
 _TRACKED = [COLUMN[name] for name in TRACKED]
 _RISES = [COLUMN[f"{name}_rise"] for name in TRACKED]
 _SEEN = [COLUMN["seen_lately"], COLUMN["seen_usually"]]
-# A host's row: decayed counts of its windows (one for each half-life), then decayed means.
-_COUNTS, _CLIENT, _MEANS = slice(0, 2), 2, slice(3, None)
+# A host's row: decayed counts of its windows (one for each half-life), decayed means, and a
+# decayed count of the peers that were new to it.
+_COUNTS, _CLIENT, _MEANS, _NOVELTY = slice(0, 2), 2, slice(3, -1), -1
 
 
 class History:
@@ -30,7 +31,7 @@ class History:
         self.keys = np.empty(0, "S16")  # sorted
         self.last_seen = np.empty(0, np.int64)
         self.local = np.empty(0, bool)
-        self.rows = np.empty((0, 3 + len(TRACKED)), np.float32)
+        self.rows = np.empty((0, 4 + len(TRACKED)), np.float32)
 
     def observe(self, addresses: Addresses, features: NDArray[np.float32]) -> None:
         """Write one window's history features into `features` [features, hosts], then remember the window."""
@@ -49,11 +50,15 @@ class History:
         away = np.zeros(len(keys), np.float32)
         away[known] = self.clock - self.last_seen[slots]
         rate = np.float32(np.log(2) / self._overlap) / _HALF_LIVES[:, None]
-        past[_COUNTS] *= np.exp(-rate * away)
+        fading = np.exp(-rate * away)
+        past[_COUNTS] *= fading
+        met = features[COLUMN["out_new_pairs"]] * features[COLUMN["out_peers"]]
+        past[_NOVELTY] = past[_NOVELTY] * fading[0] + np.nan_to_num(met)
         present = np.log1p(features[_TRACKED])
         if self.clock:
             features[_SEEN] = past[_COUNTS] * np.expm1(rate) / -np.expm1(-rate * self.clock)
             features[COLUMN["client_usually"]] = past[_CLIENT]
+            features[COLUMN["out_new_lately"]] = past[_NOVELTY]
             features[_RISES] = np.exp(present - past[_MEANS])
 
         past[_COUNTS] += 1

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from ..alerts.incidents import QUIET
-from ..flows import SCHEMA, SECOND
+from ..flows import SECOND
 from ..settings import Windowing
 from .exporters import Silence
 from .graphs import Graphs
 from .panes import END_OF_TIME
 from .positions import Seen
 from .stage import Windows
+from .table import Table
 from .watermark import IDLE, Progress, Reading
 
 _LONGEST_TICK = 2.0  # seconds: a longer gap between reports is an outage, and is not counted as quiet
@@ -21,6 +22,7 @@ _FORGET_SOURCE = 600.0  # seconds after the last intake stopped reading a topic
 _FORGET_SITE = 7 * 86_400.0  # seconds of quiet
 _UNBELIEVABLE = 7 * 86_400 * SECOND
 POSITION = ("offset", "index", "arrival")
+_OWN = (*POSITION, "number")  # the columns that go no further
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Site:
         ends, arrivals = flows["end"].to_numpy(), flows["arrival"].to_numpy()
         self.ended = False
         if not (counts := self.progress.hear(ends, arrivals, clock, panes.horizon)).all():
-            self.windows.add(flows.filter(~counts).select(SCHEMA.names()))
+            self.windows.add(flows.filter(~counts).drop(_OWN, strict=False))
             flows, ends, arrivals = flows.filter(counts), ends[counts], arrivals[counts]
             if not len(flows):
                 return
@@ -81,7 +83,7 @@ class Site:
         now = max(recent.progress or 0, (panes.oldest_open or 0) * panes.size)
         if batch.source in self.ahead or ends.max() > now + panes.horizon:
             flows = flows.with_columns(number=np.arange(recent.count - len(flows), recent.count))
-            flows = pl.concat([self.ahead.pop(batch.source, flows.clear()), flows])
+            flows = pl.concat([self.ahead.pop(batch.source, flows.clear()), flows], how="diagonal")
             current = (flows["end"] - flows["arrival"] * 1000).abs() <= panes.horizon
             far = (flows["end"] > now + panes.horizon) & ~current
             outvoted = far & (flows["number"] < recent.count - len(recent.ends) // 2 - 1)
@@ -91,7 +93,7 @@ class Site:
             flows = flows.with_columns(end=pl.when(outvoted).then(now).otherwise("end")).filter(
                 ~far | outvoted
             )
-        self.windows.add(flows.select(SCHEMA.names()))
+        self.windows.add(flows.drop(_OWN, strict=False))
 
     def disbelieve(self, now: int) -> None:
         """No more flows have come to vouch for those that are ahead by weeks."""
@@ -100,11 +102,11 @@ class Site:
             self.windows.panes.counts["early"] += int(wrong.sum())
             self.ahead[source] = flows.with_columns(end=pl.when(wrong).then(now).otherwise("end"))
 
-    def advance(self, watermark: int) -> Iterator[Graphs]:
+    def advance(self, watermark: int) -> Iterator[Graphs | Table]:
         for source, flows in list(self.ahead.items()):
             reached = flows["end"] < watermark
             if reached.any():
-                self.windows.add(flows.filter(reached).select(SCHEMA.names()))
+                self.windows.add(flows.filter(reached).drop(_OWN, strict=False))
                 self.ahead[source] = flows.filter(~reached)
                 if reached.all():
                     del self.ahead[source]
@@ -121,7 +123,7 @@ class LiveWindows:
         self.readings: dict[str, Reading] = {}
         self.clock = 0.0
 
-    def handle(self, message: Batch | Tick | End) -> Iterator[Graphs | Silence | End]:
+    def handle(self, message: Batch | Tick | End) -> Iterator[Graphs | Table | Silence | End]:
         if isinstance(message, End):
             for name, site in self.sites.items():
                 yield from site.advance(END_OF_TIME)
@@ -173,7 +175,7 @@ class LiveWindows:
             reading.time, reading.clock = message.time, self.clock
         return reported
 
-    def _advance(self, site: Site) -> Iterator[Graphs | Silence | End]:
+    def _advance(self, site: Site) -> Iterator[Graphs | Table | Silence | End]:
         progress, windows = site.progress, site.windows
         time = progress.time(self.readings, windows.panes.horizon)
         site.watermark = None if time is None else time - int(self.lateness * SECOND)

@@ -44,7 +44,9 @@ class Panes:
             self.held.append(Held.of(flows))
         # Many small frames cost more than their rows do.
         if len(self.held) >= 64 and sum(len(held.flows) for held in self.held[-64:]) < 4096:
-            self.held[-64:] = [Held.of(pl.concat([held.flows for held in self.held[-64:]], rechunk=True))]
+            self.held[-64:] = [
+                Held.of(pl.concat([held.flows for held in self.held[-64:]], how="diagonal", rechunk=True))
+            ]
 
     def went_back(self, watermark: int) -> bool:
         """Whether most of what waits is from long before the closed panes: a replay, or a clock set back."""
@@ -74,7 +76,7 @@ class Panes:
         self.held = kept
         if not due:
             return
-        flows = self._place(pl.concat(due).with_columns(pane=pl.col("end") // self.size))
+        flows = self._place(pl.concat(due, how="diagonal").with_columns(pane=pl.col("end") // self.size))
         pane = flows["pane"].to_numpy()
         self.oldest_open = int(pane[-1]) + 1
         starts = np.flatnonzero(np.diff(pane, prepend=pane[0] - 1))

@@ -38,7 +38,9 @@ def _site(name: str, site: Site) -> dict[str, Any]:
             name: getattr(site.progress, name) for name in ("heard", "pauses", "resumed", "current", "last")
         },
         "ended": site.ended,
-        "held": [pl.concat([held.flows for held in panes.held], rechunk=True)] if panes.held else [],
+        "held": [pl.concat([held.flows for held in panes.held], how="diagonal", rechunk=True)]
+        if panes.held
+        else [],
         "open_from": None if panes.oldest_open is None else panes.oldest_open * panes.size,
         "closed": windows.closed,
         "next_window": windows.next_window,
@@ -51,6 +53,7 @@ def _site(name: str, site: Site) -> dict[str, Any]:
             "local": history.local,
             "rows": history.rows,
         },
+        "pairs": {name: getattr(windows.pairs, name) for name in ("clock", "keys", "table")},
     }
 
 
@@ -85,4 +88,7 @@ def restore(live: LiveWindows, state: dict[str, Any]) -> None:
         ]
         past = saved["history"]
         history.clock, history.keys = past["clock"], past["keys"].view("S16")
-        history.last_seen, history.local, history.rows = past["last_seen"], past["local"], past["rows"]
+        history.last_seen, history.local = past["last_seen"], past["local"]
+        # Format 1 has fewer columns, and no pairs.
+        history.rows = np.pad(past["rows"], [(0, 0), (0, history.rows.shape[1] - past["rows"].shape[1])])
+        vars(windows.pairs).update(saved.get("pairs", {}))

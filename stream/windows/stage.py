@@ -8,16 +8,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ..addresses import within
+from ..flows import EXTRA
 from ..settings import Windowing
 from . import exchanges, panes
+from .context import describe_new_peers, describe_pairs, describe_places
 from .conversations import orient
 from .exchanges import Exchanges, Nodes
 from .exporters import Exporters
-from .features import describe, describe_new_peers
+from .features import describe
 from .graphs import Graphs, adjacency
 from .grouping import group
 from .history import History
+from .pair_history import PairHistory
 from .panes import END_OF_TIME, Panes
+from .table import Table
 
 _BATCH = 200_000  # exchanges: small overlapping windows are built together up to this many
 
@@ -41,6 +46,7 @@ class Windows:
         self.windowing = windowing
         self.panes = Panes(windowing)
         self.history = History(windowing)
+        self.pairs = PairHistory(windowing)
         self.exporters = Exporters(site, windowing)
         self.closed: list[Pane] = []
         self.next_window: int | None = None  # with overlap: the first that has not been given
@@ -48,13 +54,17 @@ class Windows:
     def add(self, flows: pl.DataFrame) -> None:
         self.panes.add(flows)
 
-    def advance(self, watermark: int, may_go_back: bool = True) -> Iterator[Graphs]:
+    def advance(self, watermark: int, may_go_back: bool = True) -> Iterator[Graphs | Table]:
         """The graphs of the windows that end by the watermark. A window without flows has none."""
         if may_go_back and self.panes.went_back(watermark):
             yield from self._overlapping(END_OF_TIME)
             self.panes.oldest_open = self.next_window = None
         for flows in chain(self.panes.close(watermark), self.panes.shed()):
             self.exporters.observe(flows)
+            if "record" in flows.columns:
+                yield from self._tables(flows.drop_nulls("record"))
+                if not len(flows := flows.filter(pl.col("record").is_null())):
+                    continue
             numbers, counts = np.unique(flows["pane"].to_numpy(), return_counts=True)
             nodes, table = exchanges.from_flows(flows, self.windowing.window)
             if self.windowing.panes == 1:
@@ -69,6 +79,12 @@ class Windows:
                 yield self._score_now()
         if self.panes.oldest_open is not None and watermark >= self.panes.oldest_open * self.windowing.pane:
             yield from self._overlapping(watermark)
+
+    def _tables(self, records: pl.DataFrame) -> Iterator[Table]:
+        """A record is scored once, so a table's windows never overlap."""
+        for (pane,), own in records.sort("end", "record").group_by("pane", maintain_order=True):
+            columns = own.select("record", "attack", pl.selectors.starts_with(EXTRA))
+            yield Table(self.site, self.windowing.pane, pane * self.windowing.pane, columns)
 
     def _overlapping(self, watermark: int) -> Iterator[Graphs]:
         span, stride = self.windowing.panes, self.windowing.stride // self.windowing.pane
@@ -112,13 +128,17 @@ class Windows:
         pair_nodes = talks.node.take(pairs.first, 1)
         window = np.arange(len(flows)).repeat(np.diff(first_node))
         features = describe(talks, pairs, window, self.windowing.length)
+        starts = nodes.span[first_node[:-1]] * self.windowing.stride
+        local = within(nodes.address, self.windowing.local_nets)
+        describe_places(features, pair_nodes, nodes.address, window, local)
+        describe_pairs(features, self.pairs, talks, pairs, nodes.address, window, starts)
         for start, stop in pairwise(first_node):
             self.history.observe(nodes.address[start:stop], features[:, start:stop])
         describe_new_peers(features, pair_nodes)
         return Graphs(
             self.site,
             self.windowing.length,
-            nodes.span[first_node[:-1]] * self.windowing.stride,
+            starts,
             flows,
             first_node,
             nodes.address,

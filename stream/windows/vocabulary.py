@@ -1,5 +1,6 @@
 """The host features: their names, their order, and how an alert words them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -64,15 +65,31 @@ _HISTORY = [
     ),
 ]
 
-FEATURES = (*_PRESENT, *_HISTORY)
+_CONTEXT = [
+    Feature("local", "local", True, "places"),
+    Feature("out_local_peers", "of the hosts contacted are local", True, "places"),
+    Feature("in_local_peers", "of the hosts connecting are local", True, "places"),
+    Feature("out_prefix_peers", "hosts contacted within one prefix"),
+    Feature("out_prefix_degree", "hosts that connect into the prefix of each host contacted"),
+    Feature("out_new_pairs", "of the hosts contacted are new to it", True, "history"),
+    Feature("in_new_pairs", "of the hosts connecting are new to it", True, "history"),
+    Feature("out_pair_rise", "times its usual connections to one host", False, "history"),
+    Feature("in_pair_rise", "times its usual connections from one host", False, "history"),
+    Feature("out_familiar", "earlier windows with each of the hosts contacted", False, "history"),
+    Feature("out_steady", "evenly spaced, equal calls in a row to a new remote host", False, "history"),
+    Feature("out_new_lately", "new hosts contacted in the last few windows", False, "history"),
+]
+
+# New features go at the end: stored graphs have only the earlier ones.
+FEATURES = (*_PRESENT, *_HISTORY, *_CONTEXT)
 NAMES = [feature.name for feature in FEATURES]
 COLUMN = {name: index for index, name in enumerate(NAMES)}
 
 
-def optional_groups() -> dict[str, list[int]]:
+def optional_groups(features: Sequence[Feature] = FEATURES) -> dict[str, list[int]]:
     """The columns that go missing together."""
     groups: dict[str, list[int]] = {}
-    for index, feature in enumerate(FEATURES):
-        for need in {feature.needs, "history" if feature in _HISTORY else ""} - {""}:
+    for index, feature in enumerate(features):
+        for need in {feature.needs, "history" * feature.name.endswith("_rise")} - {""}:
             groups.setdefault(need, []).append(index)
     return dict(sorted(groups.items()))

@@ -1,7 +1,9 @@
 import re
 import subprocess
 import sys
+from ipaddress import ip_address
 
+import numpy as np
 import polars as pl
 import pytest
 from making import cli, json_lines
@@ -51,14 +53,32 @@ def test_detect_names_the_planted_attacks(detected, traffic, capture):
     assert len(scores) == pl.concat(flows.select("end", node=end) for end in ("src_ip", "dst_ip")).n_unique()
 
 
+def renamed_address(text):
+    """Its prefix and its place in the prefix both change. What is local stays local."""
+    address = ip_address(text)
+    return str(type(address)(int(address) ^ (0x15A7C3 if address.version == 4 else 0x5A << 64 | 0x1234)))
+
+
+def test_an_alert_names_its_attack_flows_and_every_flow_is_scored(detected, capture, model, tmp_path):
+    cli("detect", capture, "--model", model, "--flow-scores", tmp_path / "flows.csv")
+
+    flows, scores = pl.read_ndjson(capture), pl.read_csv(tmp_path / "flows.csv")
+    key = ["src_ip", "src_port", "dst_ip", "dst_port"]
+    attacks = set(flows.filter(pl.col("label") != "benign").select(key).rows())
+    assert len(flows) * 0.9 < len(scores) <= len(flows)
+    is_attack = np.array([row in attacks for row in scores.select(key).rows()])
+    assert macro_f1(scores["score"].to_numpy() >= read_card(model).flow_threshold, is_attack) > 0.97
+    named = [
+        a["evidence"]["flows"][0] for a in detected[0] if a["status"] == "open" and a["kind"] != "anomaly"
+    ]
+    assert sum(tuple(flow[name] for name in key) in attacks for flow in named) >= 6
+    assert all(flow["community_id"].startswith("1:") for flow in named if flow["protocol"] == 6)
+
+
 def test_renaming_the_addresses_changes_no_score(detected, capture, model, tmp_path):
     flows = pl.read_ndjson(capture)
     old = pl.concat([flows["src_ip"], flows["dst_ip"]]).unique().sort()
-    new = pl.concat(
-        part.shuffle(seed=1)
-        for part in (old.filter(old.str.starts_with("10.") == local) for local in (True, False))
-    )
-    old = pl.concat(old.filter(old.str.starts_with("10.") == local) for local in (True, False))
+    new = pl.Series([renamed_address(address) for address in old])
     flows.with_columns(pl.col("src_ip", "dst_ip").replace_strict(old, new)).write_ndjson(
         tmp_path / "renamed.jsonl"
     )
@@ -131,7 +151,7 @@ def test_refusals_name_the_cause_and_spare_existing_files(capture, model, tmp_pa
         (["detect", tmp_path / "none", "--model", model, "--scores", kept], "No such file"),
         (["detect", kept, "--model", model, "--scores", kept], "also an input"),
         (["train", capture, "--out", tmp_path / "no" / "model"], "folder does not exist"),
-        (["train", kept, "--out", tmp_path / "model"], "no flow is labelled"),
+        (["train", kept, "--out", tmp_path / "model"], "nothing is labelled"),
     ]:
         assert cause in cli(*arguments, status=1).stderr
     assert kept.read_text().startswith("src_ip")

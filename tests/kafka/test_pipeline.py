@@ -54,6 +54,15 @@ def test_a_real_capture_gives_detects_alerts_with_each_service_run_alone(on, rea
     assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
 
 
+def test_a_replayed_table_gives_detects_alerts(on, table, table_model):
+    cli("replay", table, *on, "--speed", "max", "--window-records", 250)
+    cli("run", *on, "--model", table_model, "--drain")
+
+    expected = json_lines(cli("detect", table, "--model", table_model).stdout)
+    assert len(expected) == 200
+    assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
+
+
 def test_running_services_alert_without_a_drain_and_resume_after_a_stop(
     on, capture, model, expected, tmp_path
 ):

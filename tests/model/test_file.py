@@ -5,9 +5,13 @@ import safetensors.torch
 import torch
 
 from flowprism.model import file
+from flowprism.model.card import Card
 from flowprism.model.errors import ModelError
+from flowprism.model.flow_model import FlowModel
+from flowprism.model.forest import Forest
 from flowprism.model.host_model import HostModel
 from flowprism.model.network import Architecture
+from flowprism.model.ticl import FlowArchitecture
 
 CPU = torch.device("cpu")
 
@@ -16,18 +20,23 @@ CPU = torch.device("cpu")
 def saved(tmp_path):
     model = HostModel(2, Architecture(width=4, layers=3, adaptive=False), threshold=0.8)
     model.scaler.centre += 3
-    return model, file.save(model, tmp_path / "model", ["a", "b"], 600.0, 60.0, 500), tmp_path / "model"
+    model.trees = Forest()
+    model.trees.value += 1
+    flows = FlowModel(1, FlowArchitecture(width=3), threshold=0.3)
+    detector = file.Detector(Card(["a", "b"], 600.0, 60.0, 500, ["c"]), model, flows)
+    return detector, file.save(detector, tmp_path / "model"), tmp_path / "model"
 
 
 def test_a_model_comes_back_as_it_was_saved(saved):
-    model, card, path = saved
+    detector, card, path = saved
 
-    loaded, loaded_card = file.load(path, CPU)
+    loaded = file.load(path, CPU)
 
-    assert loaded_card == card
-    assert (card.features, card.window, card.step, loaded.threshold) == (["a", "b"], 600, 60, 0.8)
-    assert loaded.network.architecture == model.network.architecture
-    torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+    assert loaded.card == card
+    assert (card.features, card.window, card.step, card.flow_features) == (["a", "b"], 600, 60, ["c"])
+    for back, model in ((loaded.hosts, detector.hosts), (loaded.flows, detector.flows)):
+        assert (back.threshold, back.network.architecture) == (model.threshold, model.network.architecture)
+        torch.testing.assert_close(back.state_dict(), model.state_dict(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

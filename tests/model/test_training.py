@@ -34,7 +34,7 @@ def test_it_learns_from_three_attackers_among_six_thousand_and_stops_early():
 
     assert flagged(model, make_windows(1, attackers=2, seed=2)[0]) == [0, 1]
     assert report.epochs == len(seen) == report.best_epoch + 3 < 60
-    assert "at random" in report.validated_on
+    assert "random draw" in report.validated_on
 
 
 def test_unlabelled_nodes_are_not_taken_for_benign():

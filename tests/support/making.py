@@ -82,3 +82,16 @@ def cli(*arguments, status=0, **options):
 
 def json_lines(text):
     return [orjson.loads(line) for line in text.splitlines()]
+
+
+def kdd_rows(count, seed=0):
+    """Rows in KDD Cup 1999's layout. Every third is a SYN flood's."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for index in range(count):
+        attack = index % 3 == 2
+        words = ["tcp", "private", "S0"] if attack else ["tcp", str(random.choice(["http", "smtp"])), "SF"]
+        sizes = [0, 0] if attack else random.integers(100, 9000, 2)
+        rates = [f"{rate:.2f}" for rate in random.random(35) * 0.2 + 0.8 * attack]
+        rows.append(["0", *words, *map(str, sizes), *rates, "neptune." if attack else "normal."])
+    return rows
