@@ -33,6 +33,7 @@ class Blend(nn.Module):
     """A score is a weighted mean of the network's probability and the trees', which err elsewhere."""
 
     network: Any
+    tree_share: float
 
     def __init__(self, features: int, threshold: float) -> None:
         super().__init__()
@@ -53,7 +54,7 @@ class Blend(nn.Module):
         scores = probabilities(logits)
         if self.trees is not None and len(rows):
             second = probabilities(self.trees(self.tree_input(scaled, graph, rows)))
-            scores[rows] = scores[rows].lerp(second, self.trees.share.double())
+            scores[rows] = scores[rows].lerp(second, self.tree_share)
         return scores
 
     def wherever_it_fits(self, work: Callable[[Self], T]) -> T:

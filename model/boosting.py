@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .forest import LEAVES, TREES, Forest
 
-MOST_ROWS = 100_000  # of each class
+MOST_ROWS = 80_000  # of each class: scikit-learn must see every bin among its first 200,000
 # A threshold can fall on a value that many rows have, where the last digit of a sum would decide the side.
 _CLEARANCE = 1e-5
 

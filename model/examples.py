@@ -71,8 +71,10 @@ class Examples:
         return self.labels[rows].numpy() == 1, self.worth[rows].double().numpy()
 
     def weights(self, used: Tensor) -> Tensor:
-        """In a loss on the used examples: for attacks, the square root of the imbalance."""
+        """In a loss on the used examples. Attack nodes count by the square root of the imbalance."""
         worth, positive = self.worth * used, self.labels == 1
+        if self.on_edges:  # interpolation sees to their imbalance
+            return worth
         ratio = (worth[~positive].sum() / worth[positive].sum()).sqrt()
         return worth * torch.where(positive, ratio.clamp(1 / _MOST_CLASS_WEIGHT, _MOST_CLASS_WEIGHT), 1.0)
 

@@ -14,6 +14,7 @@ class FlowModel(Blend):
     """TICL, with trees on the same features."""
 
     network: Ticl
+    tree_share = 0.7
 
     def __init__(self, features: int, architecture: FlowArchitecture, threshold: float = 0.5) -> None:
         super().__init__(features, threshold)

@@ -20,7 +20,6 @@ class Forest(nn.Module):
     threshold: Tensor
     paths: Tensor  # [trees, leaves, tests]: 1 where the leaf lies to the left, -1 to the right, else 0
     value: Tensor  # [trees, leaves]
-    share: Tensor  # of a blended score
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,7 +27,6 @@ class Forest(nn.Module):
         self.register_buffer("threshold", torch.zeros(TREES, LEAVES - 1))
         self.register_buffer("paths", torch.zeros(TREES, LEAVES, LEAVES - 1, dtype=torch.int8))
         self.register_buffer("value", torch.zeros(TREES, LEAVES))
-        self.register_buffer("share", torch.tensor(0.5))
 
     def forward(self, features: Tensor) -> Tensor:
         paths = self.paths.float()

@@ -11,7 +11,8 @@ from .blend import Blend, probabilities
 from .graph import Graph
 from .network import Architecture, Output, PseudoMetapathNet
 
-DOUBT = 0.001  # the network's probability from which the trees are asked too
+# In a window of more nodes than this, the trees are asked only where the network has at least that doubt.
+LARGE, DOUBT = 20_000, 0.001
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,10 @@ def with_neighbours(features: Tensor, graph: Graph, rows: Tensor) -> Tensor:
 
 
 class HostModel(Blend):
-    """PseudoMetapathNet scores every node, and the trees give a second opinion on any that it doubts."""
+    """PseudoMetapathNet, with trees on each node's own and its neighbours' features."""
 
     network: PseudoMetapathNet
+    tree_share = 0.35  # the network holds up better as the traffic changes
 
     def __init__(self, features: int, architecture: Architecture, threshold: float = 0.5) -> None:
         super().__init__(features, threshold)
@@ -52,8 +54,10 @@ class HostModel(Blend):
     def forward(self, features: Tensor, graph: Graph) -> tuple[Tensor, Output]:
         scaled = self.scaler(features)
         output = self.network.forward(scaled, graph)
-        doubted = (probabilities(output.logits) >= DOUBT).nonzero().squeeze(1)
-        return self.blended(output.logits, scaled, graph, doubted), output
+        asked = (probabilities(output.logits) >= DOUBT) | (torch.bincount(graph.window) <= LARGE)[
+            graph.window
+        ]
+        return self.blended(output.logits, scaled, graph, asked.nonzero().squeeze(1)), output
 
     @torch.inference_mode()
     def score(self, features: Tensor, graph: Graph) -> Scored:

@@ -71,12 +71,11 @@ def best_threshold(scores: Scores, labels: Labels, weights: Scores | None = None
     """A threshold whose F1 for the rarer class is within a point, or a standard error, of the best.
 
     The very best point tends to sit at the edge of a plateau, where new data falls off it. So this is the
-    plateau's middle, moved halfway to 0.5 as far as the plateau allows.
+    plateau's middle, moved halfway to 0.5, but never below the plateau.
     """
     levels, hits, flagged = _curve(*_for_rarer(scores, labels, weights), weights)
     quality = 2 * hits / (flagged + hits[-1])
     best = quality.max()
     good = np.flatnonzero(quality >= best - max(0.01, np.sqrt(abs(best * (1 - best)) / hits[-1])))
     low, high = sorted(np.abs(levels[[good[0], min(good[-1] + 1, len(levels) - 1)]]))
-    margin = (high - low) / 10
-    return float(np.clip(((low + high) / 2 + 0.5) / 2, low + margin, high - margin))
+    return float(max(((low + high) / 2 + 0.5) / 2, low + (high - low) / 10))

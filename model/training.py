@@ -21,8 +21,6 @@ from .scaler import Scaler
 __all__ = ["Recipe", "Report", "train", "train_edges"]
 
 CPU = torch.device("cpu")
-_SHARES = (0.5, 0.25, 0.75)  # of the trees in a score
-_ENOUGH_TO_CHOOSE = 50  # validation examples of each class
 
 
 @dataclass(frozen=True)
@@ -92,16 +90,10 @@ def _fit(
     best_epoch, epochs = fit_network(model.network, model.scaler, examples, recipe, progress)
 
     truth, worth = examples.truth(examples.validation)
-    blends = {}
-    for share in _SHARES if min(truth.sum(), (~truth).sum()) >= _ENOUGH_TO_CHOOSE else _SHARES[:1]:
-        model.trees.share.fill_(share)
-        blends[share] = predict(model, examples, examples.validation)
-    share = max(blends, key=lambda share: metrics.merit(blends[share], truth, worth))
-    scores = blends[share]
+    scores = predict(model, examples, examples.validation)
     model.threshold = metrics.best_threshold(scores, truth, worth)
     # With all else settled, the trees can learn from the validation examples too, which are the latest.
     model.trees = final_trees.to(device)
-    model.trees.share.fill_(share)
     return Report(
         epochs=epochs,
         best_epoch=best_epoch,
@@ -114,10 +106,14 @@ def _fit(
 
 
 def _trees(model: Blend, examples: Examples, used: Tensor, recipe: Recipe) -> Forest:
-    def inputs(features: Tensor, graph: Any, rows: Tensor) -> Tensor:
-        scaled = model.scaler(features)
-        return model.tree_input(scaled * shown(recipe.optional, scaled.shape[1], graph.window), graph, rows)
-
     chosen, stands_for = boosting.at_most(examples.labels, used)
-    weights = (examples.weights(used) * stands_for)[chosen]
-    return boosting.grow(collect(examples, chosen, inputs), examples.labels[chosen], weights, recipe.seed)
+    features = collect(
+        examples, chosen, lambda x, graph, rows: model.tree_input(model.scaler(x), graph, rows)
+    )
+    labels, weights = examples.labels[chosen], (examples.weights(used) * stands_for)[chosen]
+    if recipe.optional:  # some rows come again with fields hidden, and count for little
+        again, width = torch.randperm(len(labels))[: len(labels) // 4 + 1], examples.features.shape[1]
+        mask = shown(recipe.optional, width, torch.arange(len(again))).repeat(1, features.shape[1] // width)
+        features = torch.cat([features, features[again] * mask])
+        labels, weights = torch.cat([labels, labels[again]]), torch.cat([weights, weights[again] / 4])
+    return boosting.grow(features, labels, weights, recipe.seed)

@@ -51,18 +51,23 @@ class Truth:
 
 
 def episodes(touches: pl.DataFrame, spans: pl.DataFrame, length: int) -> pl.DataFrame:
-    """Each episode's `name`, `start`, `flows` and `delay`: the seconds to its first alert, or null.
+    """Each episode's `name`, `start`, `flows` and `delay`: the seconds from its first record to an alert.
 
-    It is found if an incident that overlaps it names a source or a target of it. `length` is a window's.
+    It is found if an incident that overlaps it names a source or a target of it; otherwise the delay is
+    null. `length` is a window's.
     """
     whole = touches.group_by("episode").agg(
-        pl.col("name").first(), pl.col("start").min(), pl.col("end").max(), flows=pl.col("flows").sum() // 2
+        pl.col("name").first(),
+        pl.col("start").min(),
+        pl.col("end").max(),
+        recorded=pl.col("end").min(),
+        flows=pl.col("flows").sum() // 2,
     )
     named = touches.select("episode", *_HOST).unique().join(spans, on=_HOST).join(whole, on="episode")
     delays = (
         named.filter(pl.col("first") <= pl.col("end"), pl.col("last") > pl.col("start"))
         .group_by("episode")
-        .agg(delay=((pl.col("first") + length - pl.col("start")).clip(0) / SECOND).min())
+        .agg(delay=((pl.col("first") + length - pl.col("recorded")).clip(0) / SECOND).min())
     )
     return whole.join(delays, on="episode", how="left").sort("start")
 
