@@ -15,7 +15,7 @@ x-flowprism: &flowprism
     - data:/data
   environment:
     FLOWPRISM_KAFKA: kafka:9092
-    FLOWPRISM_MODEL: ${FLOWPRISM_MODEL:-/data/demo.safetensors}
+    FLOWPRISM_MODEL: ${FLOWPRISM_MODEL:-}
     FLOWPRISM_METRICS_PORT: 9464
     FLOWPRISM_METRICS_HOST: 0.0.0.0 # of the container; the host publishes it on loopback only
 
@@ -60,7 +60,7 @@ services:
       timeout: 20s
       retries: 12
 
-  # Generates traffic and trains a model on it, once.
+  # Generates traffic, once.
   demo:
     <<: *flowprism
     entrypoint: [sh, -c, "test -e demo-today.jsonl || flowprism demo --out /data"]

@@ -34,6 +34,7 @@ class Blend(nn.Module):
 
     network: Any
     tree_share: float
+    sharpness = 1.0  # multiplies the network's logit
 
     def __init__(self, features: int, threshold: float) -> None:
         super().__init__()
@@ -51,7 +52,7 @@ class Blend(nn.Module):
 
     def blended(self, logits: Tensor, scaled: Tensor, graph: Any, rows: Tensor) -> Tensor:
         """Every row's score. Outside `rows` it is the network's alone."""
-        scores = probabilities(logits)
+        scores = probabilities(logits if self.trees is None else logits * self.sharpness)
         if self.trees is not None and len(rows):
             second = probabilities(self.trees(self.tree_input(scaled, graph, rows)))
             scores[rows] = scores[rows].lerp(second, self.tree_share)

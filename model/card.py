@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-
 from .errors import ModelError
 
 FORMAT_VERSION = 2
+LARGEST = 64 << 20  # bytes; a model has about 400 KB
 KEY = "flowprism"  # the only one, since safetensors writes several in an order that changes from run to run
 
 
@@ -21,6 +20,10 @@ class Card:
     window_records: int  # for input without times
     flow_features: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)  # that a model of a table's records needs
+    site_thresholds: dict[str, float] = field(default_factory=dict)  # these go over `threshold`
+    usual: list[float] = field(
+        default_factory=list
+    )  # the features' scaled means at a site that it was fitted to
     # These are filled in on saving.
     name: str = ""  # a digest of the rest of the file
     architecture: dict[str, Any] = field(default_factory=dict)
@@ -28,20 +31,25 @@ class Card:
     flow_architecture: dict[str, Any] | None = None  # None: there is no flow model
     flow_threshold: float = 0.5
 
+    def threshold_for(self, site: str) -> float:
+        return self.site_thresholds.get(site, self.threshold)
 
-def read_metadata(path: Path) -> dict[str, Any]:
+    def takes_the_input_of(self, other: "Card") -> bool:
+        return (self.window, self.columns) == (other.window, other.columns)
+
+
+def read_metadata(content: bytes, where: str) -> dict[str, Any]:
     try:
-        with safe_open(path, "numpy") as file:
-            fields: dict[str, Any] = json.loads((file.metadata() or {})[KEY])
+        # A safetensors file begins with the length of its JSON header.
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        fields: dict[str, Any] = json.loads(header["__metadata__"][KEY])
         if not 1 <= (version := fields["format_version"]) <= FORMAT_VERSION:
             raise ModelError(
-                f"{path} has model format {version}, and this release reads {FORMAT_VERSION}; upgrade it"
+                f"{where} has model format {version}, and this release reads {FORMAT_VERSION}; upgrade it"
             )
         _card(fields)
-    except OSError as error:
-        raise ModelError(f"cannot read the model {path}: {error}") from error
-    except (SafetensorError, KeyError, ValueError, TypeError) as error:
-        raise ModelError(f"{path} is not a Flowprism model file, or is damaged ({error})") from error
+    except (KeyError, ValueError, TypeError, RecursionError) as error:
+        raise ModelError(f"{where} is not a Flowprism model file, or is damaged") from error
     return fields
 
 
@@ -49,5 +57,16 @@ def _card(fields: dict[str, Any]) -> Card:
     return Card(**{name: value for name, value in fields.items() if name != "format_version"})
 
 
-def read_card(path: Path) -> Card:
-    return _card(read_metadata(path))
+def content_of(model: Path | bytes) -> tuple[bytes, str]:
+    """A model file's bytes, and what to call it in a message."""
+    if isinstance(model, bytes):
+        return model, "the stored model"
+    try:
+        with model.open("rb") as file:
+            return file.read(LARGEST), str(model)
+    except OSError as error:
+        raise ModelError(f"cannot read the model {model}: {error.strerror}") from error
+
+
+def read_card(model: Path | bytes) -> Card:
+    return _card(read_metadata(*content_of(model)))

@@ -41,8 +41,13 @@ class Examples:
         seed: int = 0,
         labels: Tensor | None = None,
         val_mask: Tensor | None = None,
+        balanced: bool = True,
     ) -> None:
-        """`labels` and `val_mask`, for all the windows together, go over the windows' own."""
+        """`labels` and `val_mask`, for all the windows together, go over the windows' own.
+
+        Unless `balanced`, the classes are not weighted.
+        """
+        self.balanced = balanced and not on_edges  # interpolation sees to the imbalance of edges
         self.windows = windows
         self.on_edges = on_edges
         self.sizes = [len(window.y) for window in windows]
@@ -58,10 +63,7 @@ class Examples:
         )
         self.worth = torch.ones(len(self.labels))
         if not on_edges and "sender" in windows[0]:
-            # A flood's thousands of sources must not outweigh all else.
-            attackers = torch.stack([own.sum() for own in torch.split(self.labels == 1, self.sizes)])
-            crowded = (_CROWD / attackers).clamp(max=1).sqrt().repeat_interleave(torch.tensor(self.sizes))
-            self.worth = torch.where(self.labels == 1, crowded, 1.0)
+            self.worth = crowd_worth(self.labels, self.sizes, 0.5)
 
     def _column(self, name: str) -> Tensor:
         return torch.cat([window[name] for window in self.windows])
@@ -73,7 +75,7 @@ class Examples:
     def weights(self, used: Tensor) -> Tensor:
         """In a loss on the used examples. Attack nodes count by the square root of the imbalance."""
         worth, positive = self.worth * used, self.labels == 1
-        if self.on_edges:  # interpolation sees to their imbalance
+        if not self.balanced:
             return worth
         ratio = (worth[~positive].sum() / worth[positive].sum()).sqrt()
         return worth * torch.where(positive, ratio.clamp(1 / _MOST_CLASS_WEIGHT, _MOST_CLASS_WEIGHT), 1.0)
@@ -82,12 +84,26 @@ class Examples:
         """The windows that hold a wanted example."""
         rows = torch.split(torch.arange(len(wanted)), self.sizes)
         order = torch.randperm(len(rows)).tolist() if shuffle else range(len(rows))
-        chosen = np.array([index for index in order if wanted[rows[index]].any()])
-        filled = np.cumsum(np.array(self.sizes)[chosen]) // _BATCH
-        for members in np.split(chosen, np.flatnonzero(np.diff(filled)) + 1):
-            windows = [self.windows[index] for index in members]
-            batch = Batch.from_data_list(
-                [Data(edge_index=w.edge_index, num_nodes=w.num_nodes) for w in windows]
-            )
-            graph = (Endpoints if self.on_edges else Graph).from_data(batch)
-            yield Pack(torch.cat([rows[index] for index in members]), graph)
+        return packs(self.windows, self.sizes, [i for i in order if wanted[rows[i]].any()], self.on_edges)
+
+
+def crowd_worth(labels: Tensor, sizes: list[int], power: float = 1) -> Tensor:
+    """What each node counts for. A flood's thousands of sources must not outweigh all else."""
+    attackers = torch.stack([own.sum() for own in torch.split(labels == 1, sizes)])
+    crowded = (_CROWD / attackers).clamp(max=1) ** power
+    return torch.where(labels == 1, crowded.repeat_interleave(torch.tensor(sizes)), 1.0)
+
+
+def packs(
+    windows: Sequence[Data], sizes: list[int], chosen: Sequence[int], on_edges: bool = False
+) -> Iterator[Pack]:
+    """The chosen windows, in that order. `sizes` counts each one's examples."""
+    rows = torch.split(torch.arange(sum(sizes)), sizes)
+    filled = np.cumsum(np.array(sizes)[chosen]) // _BATCH
+    for members in np.split(np.array(chosen), np.flatnonzero(np.diff(filled)) + 1):
+        bare = [
+            Data(edge_index=windows[index].edge_index, num_nodes=windows[index].num_nodes)
+            for index in members
+        ]
+        graph = (Endpoints if on_edges else Graph).from_data(Batch.from_data_list(bare))
+        yield Pack(torch.cat([rows[index] for index in members]), graph)

@@ -8,9 +8,10 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
-from .card import FORMAT_VERSION, KEY, Card, read_card, read_metadata
+from .card import FORMAT_VERSION, KEY, Card, content_of, read_card, read_metadata
 from .errors import ModelError
 from .flow_model import FlowModel
 from .forest import Forest
@@ -39,6 +40,12 @@ def _name(fields: dict[str, Any], tensors: dict[str, Tensor]) -> str:
 
 def save(detector: Detector, path: Path) -> Card:
     """Write the file whole or not at all. Returns the card as it was written."""
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_bytes(dumps(detector))
+    return read_card(draft.replace(path))
+
+
+def dumps(detector: Detector) -> bytes:
     hosts, flows = detector.hosts, detector.flows
     state = hosts.state_dict() | (flows.state_dict(prefix=_FLOWS) if flows else {})
     tensors = {key: value.cpu().contiguous() for key, value in state.items()}
@@ -51,16 +58,17 @@ def save(detector: Detector, path: Path) -> Card:
     )
     fields = {"format_version": FORMAT_VERSION, **asdict(card)}
     fields["name"] = _name(fields, tensors)
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(safetensors.torch.save(tensors, {KEY: json.dumps(fields)}))
-    draft.replace(path)
-    return replace(card, name=fields["name"])
+    return safetensors.torch.save(tensors, {KEY: json.dumps(fields)})
 
 
-def load(path: Path, device: torch.device) -> Detector:
-    card = read_card(path)
-    tensors = safetensors.torch.load_file(path)
-    if _name(read_metadata(path), tensors) != card.name:
+def load(model: Path | bytes, device: torch.device) -> Detector:
+    content, path = content_of(model)
+    fields, card = read_metadata(content, path), read_card(content)
+    try:
+        tensors = safetensors.torch.load(content)
+    except SafetensorError as error:
+        raise ModelError(f"{path} is damaged ({error})") from error
+    if _name(fields, tensors) != card.name:
         raise ModelError(f"{path} is damaged: its content does not match its checksum")
     try:
         hosts, flows = HostModel(len(card.features), Architecture(**card.architecture), card.threshold), None

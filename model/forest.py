@@ -1,5 +1,7 @@
 """Decision trees as tensors, so that they live in the model file and run wherever the networks do."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 
@@ -29,12 +31,24 @@ class Forest(nn.Module):
         self.register_buffer("value", torch.zeros(TREES, LEAVES))
 
     def forward(self, features: Tensor) -> Tensor:
+        parts = (
+            torch.bmm(self.value[:, None], leaves).double().sum((0, 1)) for leaves in self._leaves(features)
+        )
+        return torch.cat(list(parts))
+
+    def reached(self, features: Tensor) -> Tensor:
+        """Each row's leaf in each tree: [trees, rows]."""
+        return torch.cat([leaves.argmax(1) for leaves in self._leaves(features)], 1)
+
+    def _leaves(self, features: Tensor) -> Iterator[Tensor]:
+        """For some rows at a time, 1 at the leaves that they reach: [trees, leaves, rows]."""
         paths = self.paths.float()
         offset = 1 - (paths > 0).sum(2, keepdim=True).float()
-        logits = []
+        # A small tree's spare leaves are never reached.
+        offset = offset * (
+            (paths != 0).any(2, keepdim=True) | (torch.arange(LEAVES, device=paths.device) == 0)[:, None]
+        )
         for rows in torch.split(features, _ROWS * (128 if features.is_cuda else 1)):
             tested = rows.T.contiguous().index_select(0, self.feature.flatten())
             left = tested.view(*self.feature.shape, len(rows)).le_(self.threshold[:, :, None])
-            reached = torch.baddbmm(offset, paths, left).relu_()
-            logits.append(torch.bmm(self.value[:, None], reached).double().sum((0, 1)))
-        return torch.cat(logits)
+            yield torch.baddbmm(offset, paths, left).relu_()

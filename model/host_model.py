@@ -43,6 +43,7 @@ class HostModel(Blend):
 
     network: PseudoMetapathNet
     tree_share = 0.35  # the network holds up better as the traffic changes
+    sharpness = 3.0  # among the nodes that the network clears, the trees rank better
 
     def __init__(self, features: int, architecture: Architecture, threshold: float = 0.5) -> None:
         super().__init__(features, threshold)

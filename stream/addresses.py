@@ -29,6 +29,11 @@ def pack(text: str) -> bytes | None:
         return None
 
 
+def from_text(text: str) -> Addresses:
+    """One address, which must be sound."""
+    return np.frombuffer(pack(text) or b"", ">u8").astype(np.uint64)
+
+
 def to_text(address: Addresses) -> str:
     """One address, in its shortest form."""
     parsed = IPv6Address(int(address[0]) << 64 | int(address[1]))
@@ -46,13 +51,38 @@ def prefixes(addresses: Addresses) -> Addresses:
     return np.stack([addresses[:, 0], low], 1)
 
 
+def prefix_text(address: Addresses) -> str:
+    return to_text(prefixes(address[None])[0]) + ("/64" if address[0] else "/24")
+
+
+def network_of(text: str) -> Network | None:
+    """An address or a prefix in any usual spelling, or None if it is neither."""
+    address, slash, length = text.partition("/")
+    if (packed := pack(address)) is None:
+        return None
+    parsed = IPv6Address(packed)
+    try:
+        return ip_network(f"{parsed.ipv4_mapped or parsed}{slash}{length.strip()}", strict=False)
+    except ValueError:
+        return None
+
+
+def as_bits(network: Network) -> tuple[int, int]:
+    """Its first address and its length, in their IPv6 form."""
+    base = int(network.network_address) | (IPV4_PREFIX if network.version == 4 else 0)
+    return base, network.prefixlen + 128 - network.max_prefixlen
+
+
+def masked(addresses: Addresses, bits: int) -> Addresses:
+    kept: Addresses = addresses & np.array(divmod((1 << 128) - (1 << 128 - bits), 1 << 64), np.uint64)
+    return kept
+
+
 def within(addresses: Addresses, networks: Iterable[Network]) -> NDArray[np.bool_]:
     found = np.zeros(len(addresses), bool)
-    for network in networks:
-        base = int(network.network_address) | (IPV4_PREFIX if network.version == 4 else 0)
-        mask = (1 << 128) - 1 - int(network.hostmask)
-        high, low = (np.uint64(half) for half in divmod(mask, 1 << 64))
-        found |= ((addresses[:, 0] & high) == base >> 64) & ((addresses[:, 1] & low) == base % (1 << 64))
+    for base, bits in map(as_bits, networks):
+        own = masked(addresses, bits)
+        found |= (own[:, 0] == base >> 64) & (own[:, 1] == base % (1 << 64))
     return found
 
 

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from math import gcd
+from pathlib import Path
 
 from .errors import FlowprismError
 
 PRIVATE_NETS = tuple(
     ip_network(net) for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10")
 )
+STARTER = Path(__file__).with_name("starter.safetensors")  # the model that is used when none is given
 MOST_PANES = 60
 LONGEST_WINDOW = 86_400
 

@@ -22,6 +22,7 @@ class Alert:
     window_end: str
     model: str
     evidence: dict[str, Any]
+    technique: str | None = None  # of MITRE ATT&CK
 
 
 def identifier(site: str, node: str, role: Role, status: str, window_start: int) -> str:

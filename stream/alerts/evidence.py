@@ -12,7 +12,6 @@ from ..windows.exchanges import NO_PORT
 from ..windows.graphs import Graphs
 from ..windows.grouping import Index
 from ..windows.vocabulary import COLUMN, FEATURES, NAMES
-from .kinds import kind_of_source
 from .suspects import Suspect
 
 _FEATURES = 4
@@ -26,8 +25,8 @@ _TELLING = np.array([not name.endswith(_REGULAR) for name in NAMES])
 
 def explain(
     graphs: Graphs, scored: Scored, used: Index, suspects: Sequence[Suspect], conversations: Sequence[Index]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each suspect's kind and evidence. `used` lists the features that the model reads."""
+) -> Iterator[dict[str, Any]]:
+    """Each suspect's evidence. `used` lists the features that the model reads."""
     nodes = np.array([suspect.node for suspect in suspects])
     values = graphs.features[:, nodes].T
     deviations = np.zeros_like(values)
@@ -36,9 +35,8 @@ def explain(
     metapaths = scored.metapaths(nodes)
     for index, (suspect, rows) in enumerate(zip(suspects, conversations, strict=True)):
         host = dict(zip(NAMES, values[index].tolist(), strict=True))
-        peers, peer_count, flows = _peers(graphs, suspect.node, rows)
+        peers, peer_count, flows = _peers(graphs, suspect, rows)
         is_source = suspect.role == "source"
-        kind = kind_of_source(host, peers[0]["ports"], graphs.length / 1e6) if is_source else "flood"
         # A source that sent only what looks like replies, as a reflector does, stands out as a server.
         as_client = is_source and host["out_flows"] > 0
         standing = np.where(_TELLING & (as_client == _OUTGOING), deviations[index], -np.inf).round(3)
@@ -46,38 +44,33 @@ def explain(
         columns = ranked[standing[ranked] > 0].tolist() or [COLUMN["out_flows" if as_client else "in_flows"]]
         features = [_feature(column, host[NAMES[column]], typical[column]) for column in columns]
         shares = sorted(((round(share[index], 3), path) for path, share in metapaths.items()), reverse=True)
-        yield (
-            kind,
-            {
-                "summary": _summary(suspect, flows, peers, peer_count, features),
-                "features": features,
-                "peers": peers,
-                "metapaths": [
-                    {"path": "-".join(path), "share": share} for share, path in shares[:_METAPATHS] if share
-                ],
-            },
-        )
+        yield {
+            "summary": _summary(suspect, flows, peers, peer_count, features),
+            "features": features,
+            "peers": peers,
+            "metapaths": [
+                {"path": "-".join(path), "share": share} for share, path in shares[:_METAPATHS] if share
+            ],
+            **({"pattern": suspect.pattern} if suspect.pattern else {}),
+        }
 
 
 def conversations_of(graphs: Graphs, suspects: Sequence[Suspect]) -> Iterator[Index]:
-    """For a source, the rows that it began; for a target, those that others began with it."""
-    talks = graphs.conversations
-    wanted = np.zeros(2 * len(graphs.addresses), bool)
-    keys = np.array([2 * suspect.node + (suspect.role == "target") for suspect in suspects])
-    wanted[keys] = True
-    key = np.concatenate([2 * talks.opener, 2 * (talks.node.sum(0) - talks.opener) + 1])
-    rows = np.flatnonzero(wanted[key])
-    rows = rows[np.argsort(key[rows], kind="stable")]
-    for start, stop in zip(
-        *(np.searchsorted(key[rows], keys, side) for side in ("left", "right")), strict=True
-    ):
-        yield rows[start:stop] % len(talks.opener)
+    """The rows that each one's flagged sources began."""
+    owner = np.full(len(graphs.addresses), -1)
+    for index, suspect in enumerate(suspects):
+        owner[suspect.sources] = index
+    owner = owner[graphs.conversations.opener]
+    rows = np.flatnonzero(owner >= 0)
+    rows = rows[np.argsort(owner[rows], kind="stable")]
+    return iter(np.split(rows, np.searchsorted(owner[rows], np.arange(1, len(suspects)))))
 
 
-def _peers(graphs: Graphs, node: int, rows: Index) -> tuple[list[dict[str, Any]], int, int]:
+def _peers(graphs: Graphs, suspect: Suspect, rows: Index) -> tuple[list[dict[str, Any]], int, int]:
     """The main peers, how many there are in all, and the number of connections."""
     talks = graphs.conversations
-    peers, which = np.unique(talks.node[:, rows].sum(0) - node, return_inverse=True)
+    ends = talks.opener[rows] if suspect.role == "target" else talks.node[:, rows].sum(0) - suspect.node
+    peers, which = np.unique(ends, return_inverse=True)
     flows = np.bincount(which, talks.count[rows])
     address = graphs.addresses[peers]
     listed = []
@@ -125,7 +118,7 @@ def _summary(
 ) -> str:
     connections = f"{flows:,} connection{'s' * (flows > 1)}"
     if suspect.role == "target":
-        return f"Received {connections}; {suspect.sources:,} of its {peer_count:,} sources look hostile."
+        return f"Received {connections} from {peer_count:,} hostile-looking source{'s' * (peer_count > 1)}."
     whom = peers[0]["node"] if peer_count == 1 else f"{peer_count:,} hosts"
     reasons = [feature["text"] for feature in features if feature["name"] not in ("out_flows", "out_peers")]
     return "; ".join([f"Opened {connections} to {whom}", *reasons[:2]]) + "."

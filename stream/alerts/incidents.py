@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from ..flows import SECOND
 from .alert import Role, Status
@@ -25,6 +26,18 @@ class Incident:
     windows: int = 0
     peak: float = 0.0
     kind: str = "anomaly"
+    technique: str | None = None
+
+
+class Named(Protocol):
+    """What a window says of a host."""
+
+    @property
+    def score(self) -> float: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def technique(self) -> str | None: ...
 
 
 class Incidents:
@@ -33,6 +46,7 @@ class Incidents:
     def __init__(self) -> None:
         self.open: dict[Key, Incident] = {}
         self.now = 0
+        self.hushed: dict[str, bool] = {}  # the exporters whose silence the allowlist has hidden
 
     def expire(self, start: int) -> Iterator[Incident]:
         """Close those that have been quiet up to the window that begins at `start`."""
@@ -48,14 +62,14 @@ class Incidents:
         return closed
 
     def observe(
-        self, start: int, length: int, scores: Mapping[Key, float]
+        self, start: int, length: int, named: Mapping[Key, Named]
     ) -> tuple[list[tuple[Status, Incident]], int]:
         """Record a window's suspects. Returns the incidents to tell of, and how many could not be opened."""
         room = min(MOST_OPENED, MOST_OPEN - len(self.open))
         news: list[tuple[Status, Incident]] = []
         held_back = 0
         # Rounded, so that the last digits of a score do not decide the order.
-        for key in sorted(scores, key=lambda key: (key[1] != "target", -round(scores[key], 3), key[0])):
+        for key in sorted(named, key=lambda key: (key[1] != "target", -round(named[key].score, 3), key[0])):
             if incident := self.open.pop(key, None):
                 if start - incident.told >= UPDATE_EVERY:
                     incident.told = start
@@ -69,6 +83,8 @@ class Incidents:
                 continue
             incident.windows += start != incident.last or not incident.windows  # a window can come in pieces
             incident.last = start
-            incident.peak = max(incident.peak, scores[key])
+            incident.peak = max(incident.peak, named[key].score)
+            if named[key].kind != "anomaly":
+                incident.kind, incident.technique = named[key].kind, named[key].technique
             self.open[key] = incident
         return news, held_back

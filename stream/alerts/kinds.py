@@ -1,28 +1,56 @@
 """Names what a flagged host is doing. The model alone decides that it is flagged."""
 
-from collections.abc import Mapping, Sequence
+import numpy as np
+from numpy.typing import NDArray
 
-_LOGIN_PORTS = {21, 22, 23, 110, 143, 445, 1433, 3306, 3389, 5432, 5900}
-_MANY = 15  # ports or hosts
+from ..windows.vocabulary import COLUMN
+
+# Each kind's technique in MITRE ATT&CK.
+TECHNIQUES = {
+    "horizontal_scan": "T1595.001",
+    "vertical_scan": "T1046",
+    "flood": "T1498.001",
+    "brute_force": "T1110",
+    "beaconing": "T1071",
+    "exfiltration": "T1048",
+    "anomaly": None,
+    "exporter_silent": None,
+}
+REFLECTION = "T1498.002"
+KINDS = tuple(TECHNIQUES)
+_MANY = 12  # ports, hosts or repeats
 
 
-def kind_of_source(host: Mapping[str, float], main_ports: Sequence[int], seconds: float) -> str:
-    """`host` holds its features. Any comparison with an unknown one is false."""
-    answered = host["out_unanswered"] + host["out_reset"] < 0.5
-    if host["out_ports_per_peer"] >= max(_MANY, host["out_busiest_peer"] / 4):
-        return "vertical_scan"
-    if host["out_busiest_peer"] >= max(300, 2 * seconds):
-        return "flood"
-    if host["out_peers"] >= _MANY and not answered:
-        return "horizontal_scan"
-    if host["out_packets_sent"] >= 100 * seconds and not answered:
-        return "flood"
-    if host["out_busiest_peer"] >= 10 and main_ports and main_ports[0] in _LOGIN_PORTS:
-        return "brute_force"
-    if (
-        host["out_bytes_sent"] >= 1e7
-        and host["out_bytes_sent"] >= 10 * host["out_bytes_received"]
-        and answered
-    ):
-        return "exfiltration"
-    return "anomaly"
+def kinds_of(features: NDArray[np.float32], seconds: float) -> NDArray[np.intp]:
+    """For hosts' features [features, hosts], each one's place in `KINDS`. An unknown feature fits no rule."""
+
+    def out(name: str) -> NDArray[np.float32]:
+        values: NDArray[np.float32] = features[COLUMN[f"out_{name}"]]
+        return values
+
+    failing = ~(out("unanswered") + out("reset") < 0.5)
+    one_peer = out("busiest_peer") >= out("flows") / 2
+    rules = [
+        ("vertical_scan", one_peer & (out("ports_per_peer") >= np.maximum(_MANY, out("busiest_peer") / 4))),
+        (
+            "brute_force",
+            one_peer
+            & (out("busiest_peer") >= 10)
+            & (out("login_ports") > 0.5)
+            & (out("unanswered") < 0.5)
+            & (out("packets_sent") >= 4 * out("flows")),
+        ),
+        ("flood", one_peer & (out("busiest_peer") >= max(240, 2 * seconds))),
+        ("horizontal_scan", (out("peers") >= _MANY) & (failing | (out("prefix_peers") >= _MANY))),
+        ("vertical_scan", out("ports_per_peer") >= _MANY),
+        (
+            "flood",
+            (out("packets_sent") >= 100 * seconds) & (out("packets_received") < out("packets_sent") / 20),
+        ),
+        ("exfiltration", (out("bytes_sent") >= 1e7) & (out("bytes_sent") >= 10 * out("bytes_received"))),
+        ("horizontal_scan", (out("new_lately") >= 3) & (out("new_pairs") > 0.8) & failing),
+        ("beaconing", out("steady") >= _MANY),
+    ]
+    return np.select(
+        [holds for _, holds in rules], [KINDS.index(kind) for kind, _ in rules], KINDS.index("anomaly")
+    )

@@ -13,6 +13,11 @@ from .alert import Alert
 _STYLES = {"open": "bold red", "update": "yellow", "closed": "dim"}
 
 
+def printable(text: str) -> str:
+    """Names from records must not steer the terminal."""
+    return "".join(filter(str.isprintable, text))
+
+
 class AlertWriter:
     """To standard output, as they come: a table on a terminal, and JSON lines otherwise."""
 
@@ -35,17 +40,18 @@ class AlertWriter:
     def _row(self, alert: Alert) -> None:
         if not self.alerts:
             self._console.print(
-                _line("WINDOW (UTC)", "STATUS", "KIND", "SCORE", "ROLE", "NODE"), style="bold"
+                _line("WINDOW (UTC)", "STATUS", "KIND", "SCORE", "INCIDENT", "ROLE", "NODE"), style="bold"
             )
         node = alert.node if alert.site == DEFAULT_SITE else f"{alert.node} at {alert.site}"
-        node = "".join(filter(str.isprintable, node))  # names from records must not steer the terminal
         time = alert.window_start[:19].replace("T", " ")
-        line = _line(time, alert.status, alert.kind, f"{alert.score:.3f}", alert.role, node)
+        line = _line(
+            time, alert.status, alert.kind, f"{alert.score:.3f}", alert.incident, alert.role, printable(node)
+        )
         self._console.print(Text(line, _STYLES[alert.status]), soft_wrap=True)
         if alert.status != "closed":
             for part in Text(alert.evidence["summary"]).wrap(self._console, self._console.width - 4):
                 self._console.print(Text("    ") + part)
 
 
-def _line(time: str, status: str, kind: str, score: str, role: str, node: str) -> str:
-    return f"{time:<19}  {status:<6}  {kind:<15}  {score:<5}  {role:<6}  {node}"
+def _line(time: str, status: str, kind: str, score: str, incident: str, role: str, node: str) -> str:
+    return f"{time:<19}  {status:<6}  {kind:<15}  {score:<5}  {incident:<16}  {role:<6}  {node}"

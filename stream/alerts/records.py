@@ -19,7 +19,7 @@ def score_records(detector: Detector, table: Table) -> tuple[NDArray[np.float64]
     values = table.features(names)
     features = torch.from_numpy(values)
     scores = model.scores(features, Graph.from_edges(nearest(features), len(values)))
-    rows = np.flatnonzero(scores >= model.threshold)
+    rows = np.flatnonzero(scores >= detector.card.threshold_for(table.site))
     # A word that a record does not have says little.
     silent = np.array(["=" in name for name in names]) & (values[rows] == 0)
     distance = np.abs(model.deviations(values[rows])) * ~silent

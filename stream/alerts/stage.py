@@ -1,7 +1,8 @@
 """The scoring stage: graphs in, alerts out."""
 
 import logging
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,20 @@ from ...model.graph import Graph
 from ...model.host_model import Scored
 from ..errors import FlowprismError
 from ..flows import extras_of, iso_time
+from ..windows.exporters import Silence
 from ..windows.flow_features import FLOW_NAMES
 from ..windows.graphs import Graphs
 from ..windows.grouping import Index
 from ..windows.table import Table
 from ..windows.vocabulary import NAMES
 from .alert import Alert, Status, identifier
+from .allowlist import Allowlist
 from .evidence import conversations_of, explain
 from .flow_scores import most_suspicious, score_flows
 from .incidents import Incident, Incidents
 from .records import score_records
-from .suspects import Suspect, suspects_by_window
+from .silence import silence_alert
+from .suspects import Suspect, Suspects
 
 log = logging.getLogger(__name__)
 
@@ -35,20 +39,37 @@ _OTHER_INPUT = (
 )
 
 
-def _places(needed: list[str], known: list[str], path: Path) -> Index:
+@dataclass
+class Outcome:
+    """Of scoring some windows."""
+
+    alerts: list[Alert] = field(default_factory=list)
+    named: dict[int, dict[str, Suspect]] = field(default_factory=dict)  # by window, and then by incident
+    told: set[int] = field(default_factory=set)  # the windows that an alert has its evidence from
+
+
+def places(needed: list[str], known: list[str], model: str) -> Index:
     if unknown := set(needed) - set(known):
-        raise FlowprismError(f"{path} needs features that this release lacks: {', '.join(sorted(unknown))}")
+        raise FlowprismError(f"{model} needs features that this release lacks: {', '.join(sorted(unknown))}")
     return np.array([known.index(name) for name in needed], np.intp)
 
 
-class Scorer:
-    """A loaded model. It keeps nothing between windows: each site's state is its `Incidents`."""
+def _incident_id(site: str, incident: Incident) -> str:
+    return identifier(site, incident.node, incident.role, "incident", incident.first)
 
-    def __init__(self, path: Path, device: str = "auto") -> None:
-        self.detector = file.load(path, choose_device(device))
+
+class Scorer:
+    """A loaded model. Nothing in it decides a later window's alerts: each site's state is its `Incidents`."""
+
+    def __init__(self, model: Path | bytes, device: str = "auto", allowlist: Allowlist | None = None) -> None:
+        self.detector = file.load(model, choose_device(device))
         self.model, self.card = self.detector.hosts, self.detector.card
-        self._columns = _places([] if self.card.columns else self.card.features, NAMES, path)
-        self._flow_columns = _places(self.card.flow_features, FLOW_NAMES, path)
+        self.allowlist = allowlist or Allowlist()
+        self.suppressed: Counter[str] = Counter()  # by the allowlist: hosts in windows, by kind
+        self.held_back = 0
+        name = f"model {self.card.name}"
+        self.columns = places([] if self.card.columns else self.card.features, NAMES, name)
+        self._flow_columns = places(self.card.flow_features, FLOW_NAMES, name)
 
     def score(self, graphs: Graphs) -> Scored:
         if self.card.columns:
@@ -56,7 +77,7 @@ class Scorer:
         graph = Graph(
             *(torch.from_numpy(part) for part in (graphs.row_starts, graphs.columns, graphs.window))
         )
-        features = graphs.features if self.card.features == NAMES else graphs.features[self._columns]
+        features = graphs.features if self.card.features == NAMES else graphs.features[self.columns]
         return self.model.score(torch.from_numpy(features).T, graph)
 
     def score_flows(self, graphs: Graphs) -> NDArray[np.float64]:
@@ -70,48 +91,63 @@ class Scorer:
             raise FlowprismError(_OTHER_INPUT.format("a table's records", "other input"))
         return score_records(self.detector, table)
 
-    def _explain(
-        self, graphs: Graphs, scored: Scored, suspects: list[Suspect]
-    ) -> list[tuple[str, dict[str, Any]]]:
-        if not suspects:
-            return []
-        rows = list(conversations_of(graphs, suspects))
-        explained = list(explain(graphs, scored, self._columns, suspects, rows))
-        if self.detector.flows:
-            named = most_suspicious(self.detector.flows, self._flow_columns, graphs, rows)
-            for (_, evidence), flows in zip(explained, named, strict=True):
-                evidence["flows"] = flows
-        return explained
-
-    def alerts(self, graphs: Graphs, scored: Scored, incidents: Incidents) -> list[Alert]:
-        named = suspects_by_window(graphs, scored.scores, self.model.threshold)
-
+    def judge(self, graphs: Graphs, scored: Scored, incidents: Incidents) -> Outcome:
+        threshold = self.card.threshold_for(graphs.site)
+        suspects = Suspects(graphs, scored.scores, threshold, self.allowlist, self.suppressed)
+        outcome = Outcome()
         # Evidence is gathered for all the windows at once, and only for what is told.
-        events: list[tuple[Status, Incident, Incident, int]] = []
+        events: list[tuple[Status, Incident, int]] = []
         told: list[Suspect] = []
         for index, start in enumerate(graphs.starts.tolist()):
-            events += [("closed", incident, incident, 0) for incident in incidents.expire(start)]
-            scores = {key: suspect.score for key, suspect in named.get(index, {}).items()}
-            news, held_back = incidents.observe(start, graphs.length, scores)
-            events += [(status, incident, replace(incident), held_back) for status, incident in news]
-            told += [named[index][incident.node, incident.role] for _, incident in news]
+            events += [("closed", incident, 0) for incident in incidents.expire(start)]
+            if not (named := suspects.of_window(index, incidents.open)):
+                continue
+            news, held_back = incidents.observe(start, graphs.length, named)
+            events += [(status, replace(incident), held_back) for status, incident in news]
+            told += [named[incident.node, incident.role] for _, incident in news]
+            outcome.told |= {index} if news else set()
+            outcome.named[index] = {
+                _incident_id(graphs.site, incidents.open[key]): suspect
+                for key, suspect in named.items()
+                if key in incidents.open
+            }
+            self.held_back += held_back
             if held_back:
                 log.warning(
                     "%s: %d more hosts are over the threshold than can be named", iso_time(start), held_back
                 )
 
         explained = zip(told, self._explain(graphs, scored, told), strict=True)
-        alerts = []
-        for status, incident, then, held_back in events:
+        for status, incident, held_back in events:
             if status == "closed":
-                alerts.append(self._closing(graphs.site, incident, "Quiet since"))
+                outcome.alerts.append(self._closing(graphs.site, incident, "Quiet since"))
                 continue
-            suspect, (kind, evidence) = next(explained)
-            if kind != "anomaly":
-                incident.kind = kind
+            suspect, evidence = next(explained)
             evidence |= {"held_back": held_back} if held_back else {}
-            alerts.append(self._alert(graphs.site, then, status, incident.kind, suspect.score, evidence))
-        return alerts
+            outcome.alerts.append(self._alert(graphs.site, incident, status, suspect.score, evidence))
+        return outcome
+
+    def _explain(self, graphs: Graphs, scored: Scored, suspects: list[Suspect]) -> list[dict[str, Any]]:
+        if not suspects:
+            return []
+        rows = list(conversations_of(graphs, suspects))
+        explained = list(explain(graphs, scored, self.columns, suspects, rows))
+        if self.detector.flows:
+            named = most_suspicious(self.detector.flows, self._flow_columns, graphs, rows)
+            for evidence, flows in zip(explained, named, strict=True):
+                evidence["flows"] = flows
+        return explained
+
+    def silence(self, silence: Silence, incidents: Incidents) -> list[Alert]:
+        """A silence that was allowed when it began is not told of when it ends."""
+        alert = silence_alert(silence, self.card.name)
+        if silence.over:
+            return [] if incidents.hushed.pop(silence.exporter, False) else [alert]
+        if not self.allowlist.covers_device(silence.site, silence.exporter, alert.kind, silence.since):
+            return [alert]
+        incidents.hushed[silence.exporter] = True
+        self.suppressed[alert.kind] += 1
+        return []
 
     def finish(self, site: str, incidents: Incidents) -> list[Alert]:
         """The input has ended or gone quiet: close what is still open."""
@@ -127,22 +163,23 @@ class Scorer:
             "since": since,
             "windows": incident.windows,
         }
-        return self._alert(site, incident, "closed", incident.kind, incident.peak, evidence)
+        return self._alert(site, incident, "closed", incident.peak, evidence)
 
     def _alert(
-        self, site: str, incident: Incident, status: Status, kind: str, score: float, evidence: dict[str, Any]
+        self, site: str, incident: Incident, status: Status, score: float, evidence: dict[str, Any]
     ) -> Alert:
         return Alert(
             id=identifier(site, incident.node, incident.role, status, incident.last),
-            incident=identifier(site, incident.node, incident.role, "incident", incident.first),
+            incident=_incident_id(site, incident),
             status=status,
             site=site,
             node=incident.node,
             role=incident.role,
-            kind=kind,
+            kind=incident.kind,
             score=round(score, 6),
             window_start=iso_time(incident.last),
             window_end=iso_time(incident.last + incident.length),
             model=self.card.name,
             evidence=evidence,
+            technique=incident.technique,
         )

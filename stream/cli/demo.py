@@ -1,57 +1,90 @@
-"""The demo: generate, train, detect, and compare the result with what was planted."""
+"""The demo: detect with the starter model, judge its alerts, retrain, and detect again."""
 
 import logging
 import tempfile
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from ..errors import FlowprismError
 from ..settings import Reading, Windowing
 from . import options
-from .files import train_model
+from .models import retrain_on
+
+if TYPE_CHECKING:
+    from ..alerts.alert import Alert
+    from ..demo.traffic import Traffic
+    from ..feedback.store import LocalStore
 
 log = logging.getLogger(__name__)
 
 
 @options.command
-@options.path_option("--out", metavar="DIR", help="Keep the generated files and the model in this folder.")
+@options.path_option("--out", metavar="DIR", help="Keep the generated files, the store and the model here.")
 @options.seed
 @options.device
 def demo(out: Path | None, seed: int, device: str) -> None:
     """Run the whole loop on generated traffic, with no broker and no download."""
-    from ..addresses import to_text
     from ..alerts.output import AlertWriter
     from ..demo.traffic import Traffic
-    from ..detection import detect
-    from ..readers.tally import Tally
+    from ..feedback.store import LocalStore
+    from ..feedback.verdicts import to_message
+    from ..feedback.versions import Versions, register
 
     with nullcontext(out) if out else tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        folder.mkdir(parents=True, exist_ok=True)
-        past, today, model = (
-            folder / name for name in ("demo-past.jsonl", "demo-today.jsonl", "demo.safetensors")
+        # A second run starts from the starter model too, and leaves the first one's store as it is.
+        place = next(
+            (folder / f"store{n or ''}" for n in range(1000) if not (folder / f"store{n or ''}").exists()),
+            None,
         )
-        log.info("1. Generating two hours of labelled traffic, and training on it.")
-        Traffic(2 * seed, minutes=120, attack_count=72).write(past)
-        train_model((str(past),), model, Reading(), Windowing(), device, seed, epochs=25)
+        if place is None:
+            raise FlowprismError(f"{folder} is full of earlier stores; give another --out")
+        store = LocalStore(place, create=True)
+        register(store, None)
+        past, today = (
+            Traffic(2 * seed + day, look_alike="discovery", start=Traffic.start + 86_400 * day)
+            for day in (0, 1)
+        )
 
-        log.info("\n2. Generating half an hour on another network, with six attacks, and watching it.\n")
-        traffic = Traffic(2 * seed + 1, start=Traffic.start + 86_400)
-        traffic.write(today)
-        writer, named = AlertWriter("table"), set()
-        for alerts in detect([str(today)], model, Reading(), Windowing(), Tally(), device=device):
-            writer.write(alerts)
-            named |= {alert.node for alert in alerts}
+        log.info("1. Day one: half an hour of generated traffic, the starter model, and no labels.\n")
+        opened = [a for a in _detect(past, folder / "demo-past.jsonl", store, device) if a.status == "open"]
+        AlertWriter("table").write(opened)
+        _summarise(past, opened)
 
-    click.echo("\nPlanted in the generated traffic:")
-    planted = set()
-    for attack in traffic.attacks:
-        host = to_text(attack.target if attack.kind == "spoofed_flood" else attack.source)
-        planted.add(host)
-        click.echo(f"  {attack.kind:<17}{host:<17}{'found' if host in named else 'MISSED'}")
-    click.echo(f"Other hosts named: {len(named - planted)}")
+        log.info(
+            "\n2. An analyst would now judge these. Here the generator does, and the model is retrained.\n"
+        )
+        verdicts = {alert.incident: "attack" if alert.node in past.named else "benign" for alert in opened}
+        store.append("feedback", [to_message(id=key, verdict=verdict) for key, verdict in verdicts.items()])
+        retrain_on(store, seed, device)
+
+        log.info("\n3. The next day: other hosts run the inventory agent, and there are new attacks.")
+        _summarise(today, _detect(today, folder / "demo-today.jsonl", store, device))
+        (folder / "demo.safetensors").write_bytes(Versions(store.read("models")).current.content)
     if out:
-        log.info("\nNext: flowprism detect %s --model %s", today, model)
+        log.info("\nNext: flowprism alerts --store %s", place)
     else:
-        log.info("\nTo keep the files and the model, run `flowprism demo --out DIR`.")
+        log.info("\nTo keep the files, the store and the model, run `flowprism demo --out DIR`.")
+
+
+def _detect(traffic: "Traffic", path: Path, store: "LocalStore", device: str) -> list["Alert"]:
+    from ..detection import Outputs, detect
+    from ..feedback.versions import Versions
+    from ..readers.tally import Tally
+
+    model, files = Versions(store.read("models")).current.content, [str(traffic.write(path))]
+    found = detect(files, model, Reading(), Windowing(), Tally(), Outputs(store=store), device)
+    return [alert for alerts in found for alert in alerts]
+
+
+def _summarise(traffic: "Traffic", alerts: list["Alert"]) -> None:
+    named = {alert.node for alert in alerts}
+    click.echo("\nPlanted in the generated traffic:")
+    for host, kind in traffic.named.items():
+        click.echo(f"  {kind:<17}{host:<17}{'found' if host in named else 'MISSED'}")
+    alike = set(traffic.look_alikes.values())
+    click.echo(f"Harmless inventory agents named: {len(named & alike)} of {len(alike)}")
+    click.echo(f"Other hosts named: {len(named - set(traffic.named) - alike)}")

@@ -1,57 +1,19 @@
-"""The commands that work on Kafka: replay, run and alerts."""
+"""The commands that work on Kafka: replay and run."""
 
 import logging
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..errors import FlowprismError
-from ..kafka.cluster import MECHANISMS, PROTOCOLS, Cluster
+from ..kafka.cluster import SERVICES, Cluster
 from ..settings import Reading
 from . import options, values
+from .places import cluster
 
 log = logging.getLogger(__name__)
 
-_SERVICES = ("intake", "window", "score")
-
-cluster = options.bundle(
-    "cluster",
-    Cluster,
-    options.option(
-        "--kafka", type=values.brokers, required=True, metavar="HOST:PORT", help="Bootstrap servers."
-    ),
-    options.option(
-        "--prefix",
-        type=values.topic,
-        default="flowprism",
-        metavar="NAME",
-        help="Of topics and consumer groups.",
-    ),
-    options.option(
-        "--security-protocol",
-        type=click.Choice(PROTOCOLS, case_sensitive=False),
-        metavar="NAME",
-        help="PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.  [default: TLS with any certificate or user]",
-    ),
-    options.path_option("--tls-ca", help="The brokers' certificate authority.  [default: the system's]"),
-    options.path_option("--tls-cert", help="This client's certificate."),
-    options.path_option("--tls-key", help="Its key, if that is in a file of its own."),
-    options.option(
-        "--sasl-mechanism",
-        type=click.Choice(MECHANISMS, case_sensitive=False),
-        default="SCRAM-SHA-512",
-        metavar="NAME",
-        help="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.",
-    ),
-    options.option("--sasl-username", metavar="NAME", help="The user to log in as."),
-    options.path_option("--sasl-password-file", help="Holds the password."),
-    options.option(
-        "--sasl-password", metavar="TEXT", help="Set it as a variable: other users can see arguments."
-    ),
-)
 partitions = options.option(
     "--partitions",
     type=click.IntRange(1, 256),
@@ -101,7 +63,7 @@ def replay(
 
 
 @options.command
-@click.argument("services", nargs=-1, type=click.Choice(_SERVICES), metavar="[intake] [window] [score]")
+@click.argument("services", nargs=-1, type=click.Choice(SERVICES), metavar="[intake] [window] [score]")
 @cluster
 @options.model
 @options.option("--drain", is_flag=True, help="Exit once the input is processed and every window closed.")
@@ -151,9 +113,7 @@ def run(
     **window: Any,
 ) -> None:
     """Run the services, all three by default: flows in a topic become alerts in another."""
-    services = services or _SERVICES
-    if "score" in services and model is None:
-        raise FlowprismError(options.NO_MODEL)
+    services = services or SERVICES
     windowing = options.windowing(model, **window)
     from ..kafka import health, logs
     from ..kafka.services import Plan
@@ -171,18 +131,3 @@ def run(
     if metrics_port:
         health.serve(supervisor.board, metrics_host, metrics_port)
     supervisor.run()
-
-
-@options.command
-@cluster
-@options.option("--follow", is_flag=True, help="Keep waiting for new alerts.")
-@options.form
-def alerts(cluster: Cluster, follow: bool, form: str | None) -> None:
-    """Print the alerts in Kafka, each once."""
-    from ..alerts.output import AlertWriter
-    from ..kafka.alerts import read_alerts
-
-    writer = AlertWriter(form)
-    with suppress(KeyboardInterrupt):
-        for batch in read_alerts(cluster, follow):
-            writer.write(batch)

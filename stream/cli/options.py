@@ -69,8 +69,8 @@ def _path(value: Any) -> Path:
     return Path(str(value)).expanduser()
 
 
-def path_option(flag: str, **traits: Any) -> Callable[[Command], Command]:
-    return option(flag, type=_path, metavar=traits.pop("metavar", "FILE"), **traits)
+def path_option(flag: str, *names: str, **traits: Any) -> Callable[[Command], Command]:
+    return option(flag, *names, type=_path, metavar=traits.pop("metavar", "FILE"), **traits)
 
 
 config = path_option(
@@ -92,14 +92,15 @@ def command(function: Callable[..., Any]) -> click.Command:
     return made
 
 
-def bundle(name: str, settings: Any, *options: Decorator) -> Decorator:
-    """Pass the options that are fields of the `settings` dataclass as one argument."""
+def bundle(name: str, settings: Any, *options: Decorator, needs: str = "") -> Decorator:
+    """Pass the options that are fields of the `settings` dataclass as one argument: None without `needs`."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def bundled(**arguments: Any) -> Any:
             given = {field.name: arguments.pop(field.name, None) for field in fields(settings)}
-            made = settings(**{key: value for key, value in given.items() if value is not None})
+            given = {key: value for key, value in given.items() if value is not None}
+            made = settings(**given) if not needs or needs in given else None
             return function(**arguments, **{name: made})
 
         return functools.reduce(lambda wrapped, add: add(wrapped), reversed(options), bundled)  # type: ignore[arg-type,return-value]
@@ -109,15 +110,19 @@ def bundle(name: str, settings: Any, *options: Decorator) -> Decorator:
 
 files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 
-reading = bundle(
-    "reading",
-    Reading,
+_CLOCK = (
     option(
         "--timezone", type=values.timezone, default="UTC", metavar="ZONE", help="Of times that name no zone."
     ),
     option(
         "--date-order", type=click.Choice(["day-first", "month-first"]), help="For dates such as 01/02/2026."
     ),
+)
+clock = bundle("reading", Reading, *_CLOCK)
+reading = bundle(
+    "reading",
+    Reading,
+    *_CLOCK,
     option(
         "--columns", type=values.mapping, metavar="FIELD=COLUMN,...", help="Where the input keeps each field."
     ),
@@ -170,7 +175,9 @@ local_nets = option(
     metavar="PREFIX,...",
     help="Your own hosts, whose history outlasts any flood.  [default: private ranges]",
 )
-model = path_option("--model", help="A model file from `flowprism train`.")
+model = path_option(
+    "--model", help="A model file from `flowprism train`.  [default: the stored one, or the starter]"
+)
 device = option(
     "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where the model runs."
 )
@@ -195,13 +202,8 @@ form = option(
     help="[default: a table on a terminal, else JSON lines]",
 )
 
-NO_MODEL = (
-    "a model is needed: give --model FILE. Make one from labelled flows with `flowprism train`, "
-    "or one for generated traffic with `flowprism demo --out DIR`"
-)
 
-
-def for_model(reading: Reading, model: Path | None) -> Reading:
+def for_model(reading: Reading, model: Path | bytes | None) -> Reading:
     """A model says which input it takes. Without one, that may be flows or a known table."""
     from ...model.card import read_card
 
@@ -210,7 +212,7 @@ def for_model(reading: Reading, model: Path | None) -> Reading:
     )
 
 
-def windowing(model: Path | None, **given: Any) -> Windowing:
+def windowing(model: Path | bytes | None, **given: Any) -> Windowing:
     """The window settings that were given, and for the rest the model's."""
     settings = {key: value for key, value in given.items() if value is not None}
     trained: dict[str, Any] = {}
@@ -221,7 +223,7 @@ def windowing(model: Path | None, **given: Any) -> Windowing:
         trained = {"window": card.window, "step": card.step, "window_records": card.window_records}
         if settings.get("window", card.window) != card.window:
             raise FlowprismError(
-                f"{model} was trained on windows of {card.window:g}s, and would misjudge those of "
+                f"model {card.name} was trained on windows of {card.window:g}s, and would misjudge those of "
                 f"{settings['window']:g}s; leave the window out, or train with that window"
             )
     elif "window" in settings:

@@ -23,13 +23,13 @@ class _Service(NamedTuple):
 
 _HTTPS, _HTTP = _Service(443, TCP, 14, 180, 900, 2.0), _Service(80, TCP, 7, 120, 700, 0.4)
 _QUIC, _NTP = _Service(443, UDP, 16, 260, 1000, 2.5), _Service(123, UDP, 1, 76, 76, 0.02)
-_DNS, _MAIL = _Service(53, UDP, 1, 72, 150, 0.01), _Service(25, TCP, 18, 600, 80, 1.5)
+DNS, _MAIL = _Service(53, UDP, 1, 72, 150, 0.01), _Service(25, TCP, 18, 600, 80, 1.5)
 _FILES, _SHELL = _Service(445, TCP, 25, 220, 600, 4.0), _Service(22, TCP, 40, 110, 240, 20.0)
 _DATABASE = _Service(5432, TCP, 12, 140, 400, 0.2)
 # A server's service follows from its number.
-_REMOTE_SERVICES = np.array([*[_HTTPS] * 7, _QUIC, _HTTP, _HTTPS, _QUIC, _HTTP, _NTP])
-_LOCAL_SERVICES = np.array([_DNS, _HTTPS, _FILES, _HTTP, _DATABASE, _MAIL, _SHELL])
-_PUBLIC_SERVICES = np.array([_HTTPS, _HTTP, _HTTPS, _MAIL])
+REMOTE_SERVICES = np.array([*[_HTTPS] * 7, _QUIC, _HTTP, _HTTPS, _QUIC, _HTTP, _NTP])
+LOCAL_SERVICES = np.array([DNS, _HTTPS, _FILES, _HTTP, _DATABASE, _MAIL, _SHELL])
+PUBLIC_SERVICES = np.array([_HTTPS, _HTTP, _HTTPS, _MAIL])
 
 
 def background(
@@ -62,23 +62,23 @@ def background(
         random.integers(0, len(clients.addresses) // 50 + 1, dual_stack.sum())
     ]
     ends = as_ipv6(source, dual_stack), as_ipv6(remote.addresses[server], dual_stack)
-    yield _sessions(random, times(outbound), *ends, _REMOTE_SERVICES[server % len(_REMOTE_SERVICES)])
+    yield sessions(random, times(outbound), *ends, REMOTE_SERVICES[server % len(REMOTE_SERVICES)])
 
     server = servers.draw(random, inside, everyone=True) * (random.random(inside) < 0.6)
     ends = clients.addresses[clients.draw(random, inside)], servers.addresses[server]
-    yield _sessions(random, times(inside), *ends, _LOCAL_SERVICES[server % len(_LOCAL_SERVICES)])
+    yield sessions(random, times(inside), *ends, LOCAL_SERVICES[server % len(LOCAL_SERVICES)])
 
     server = servers.draw(random, inbound).clip(min=1)
     ends = visitors.addresses[visitors.draw(random, inbound, everyone=True)], servers.addresses[server]
-    yield _sessions(random, times(inbound), *ends, _PUBLIC_SERVICES[server % len(_PUBLIC_SERVICES)])
+    yield sessions(random, times(inbound), *ends, PUBLIC_SERVICES[server % len(PUBLIC_SERVICES)])
 
     ends = servers.addresses[0], remote.addresses[random.integers(0, len(remote.addresses), recursion)]
-    yield _sessions(random, times(recursion), *ends, np.tile(_DNS, (recursion, 1)))
+    yield sessions(random, times(recursion), *ends, np.tile(DNS, (recursion, 1)))
 
     # Strangers come once: a few to any server all the time, and now and then a crowd to one.
     server = np.append(servers.draw(random, passers), np.repeat(servers.draw(random, 1), crowd)).clip(min=1)
     ends = strangers(random, len(server)), servers.addresses[server]
-    yield _sessions(random, times(len(server)), *ends, _PUBLIC_SERVICES[server % len(_PUBLIC_SERVICES)])
+    yield sessions(random, times(len(server)), *ends, PUBLIC_SERVICES[server % len(PUBLIC_SERVICES)])
 
     # A monitoring station polls the same hosts at an even pace, and a few are always down.
     polled = np.arange(polls)
@@ -124,18 +124,19 @@ def background(
     )
 
 
-def _sessions(
+def sessions(
     random: np.random.Generator,
     ends: NDArray[np.float64],
     source: Addresses,
     destination: Addresses,
     services: NDArray[np.float64],
+    failing: float = 0.025,
 ) -> pl.DataFrame:
     port, protocol, packets, request, reply, seconds = services.T
     count = len(ends)
     size = np.where(packets > 1, random.lognormal(0, 0.9, count), 1)
     fate = random.random(count)
-    lost, refused, aborted = fate < 0.015, (fate < 0.025) & (protocol == TCP), fate < 0.12
+    lost, refused, aborted = fate < 0.6 * failing, (fate < failing) & (protocol == TCP), fate < 0.12
     failed = lost | refused
     forward = np.where(failed, random.integers(1, 4, count), np.ceil(packets * size) + 2 * (protocol == TCP))
     reverse = np.where(packets > 1, np.ceil(forward * random.uniform(0.7, 1.6, count)), 1)

@@ -18,6 +18,11 @@ _REMOTE_SIZE = 1 << 22
 MOST_HOSTS = 2_000_000
 
 
+def between(random: np.random.Generator, low: float, high: float) -> float:
+    """Evenly on a logarithmic scale."""
+    return float(low * (high / low) ** random.random())
+
+
 def local_addresses(numbers: NDArray[Any]) -> Addresses:
     return _ipv4(_LOCAL + numbers // 250 * 256 + numbers % 250 + 1)
 

@@ -5,15 +5,37 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from ..addresses import from_text, prefixes
 from ..alerts.incidents import QUIET
 from ..flows import DEFAULT_SITE, SECOND
 
 GAP = 600 * SECOND  # the longest within an episode
-_HOST = ("site", "high", "low")
-# An incident, from the start of the first window that named its node to the end of the last.
+_HOST = ("site", "high", "low", "wide")  # wide: the address stands for its prefix
 SPANS = pl.Schema(
-    {"site": pl.String, "high": pl.UInt64, "low": pl.UInt64, "first": pl.Int64, "last": pl.Int64}
+    {
+        "site": pl.String,
+        "high": pl.UInt64,
+        "low": pl.UInt64,
+        "wide": pl.Boolean,
+        "first": pl.Int64,
+        "last": pl.Int64,
+    }
 )
+
+
+def spans_of(incidents: Iterable[tuple[str, str, int, int]]) -> pl.DataFrame:
+    """From each incident's site and node, and the start and end of the windows that named it."""
+    rows = [
+        (
+            site,
+            *from_text(node.partition("/")[0]).tolist(),
+            "/" in node,
+            first,
+            last,
+        )
+        for site, node, first, last in incidents
+    ]
+    return pl.DataFrame(rows, SPANS, orient="row")
 
 
 @dataclass
@@ -42,12 +64,14 @@ class Truth:
         return sum(stretch >= since // GAP for stretch in self.captured) * GAP / (86_400 * SECOND)
 
     def touches(self, since: int = 0) -> pl.DataFrame:
-        """A row for each end of the attack flows that end from `since` on, with the number of its episode."""
+        """For attack flows from `since` on: a row for each end and its prefix, with the episode."""
         flows = pl.concat(self.attacks).filter(pl.col("end") >= since).sort("site", "name", "start")
         pause = pl.col("start") - pl.col("end").cum_max().shift()
         flows = flows.with_columns(episode=(pause > GAP).fill_null(True).over("site", "name").cum_sum())
         kept = ("site", "name", "episode", "start", "end", "flows")
-        return pl.concat(flows.select(*kept, high=f"{end}_high", low=f"{end}_low") for end in ("src", "dst"))
+        hosts = pl.concat(flows.select(*kept, high=f"{end}_high", low=f"{end}_low") for end in ("src", "dst"))
+        near = prefixes(hosts.select("high", "low").to_numpy())
+        return pl.concat([hosts.with_columns(wide=False), hosts.with_columns(low=near[:, 1], wide=True)])
 
 
 def episodes(touches: pl.DataFrame, spans: pl.DataFrame, length: int) -> pl.DataFrame:
@@ -61,7 +85,7 @@ def episodes(touches: pl.DataFrame, spans: pl.DataFrame, length: int) -> pl.Data
         pl.col("start").min(),
         pl.col("end").max(),
         recorded=pl.col("end").min(),
-        flows=pl.col("flows").sum() // 2,
+        flows=pl.col("flows").sum() // 4,
     )
     named = touches.select("episode", *_HOST).unique().join(spans, on=_HOST).join(whole, on="episode")
     delays = (

@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..addresses import pack
 from ..alerts.incidents import Incident, Incidents
-from ..alerts.suspects import suspects_by_window
+from ..alerts.suspects import Suspects
 from ..windows.graphs import Graphs
-from .episodes import SPANS, Truth, episodes, false_incidents
+from .episodes import Truth, episodes, false_incidents, spans_of
 
 
 def incident_spans(windows: Sequence[Graphs], scores: NDArray[np.float64], threshold: float) -> pl.DataFrame:
@@ -20,16 +19,12 @@ def incident_spans(windows: Sequence[Graphs], scores: NDArray[np.float64], thres
     closed: list[tuple[str, Incident]] = []
     cuts = np.cumsum([len(graphs.addresses) for graphs in windows])
     for graphs, own in zip(windows, np.split(scores, cuts), strict=False):
-        named, incidents = suspects_by_window(graphs, own, threshold), sites[graphs.site]
+        suspects, incidents = Suspects(graphs, own, threshold), sites[graphs.site]
         for index, start in enumerate(graphs.starts.tolist()):
             closed += [(graphs.site, incident) for incident in incidents.expire(start)]
-            incidents.observe(start, graphs.length, {key: s.score for key, s in named.get(index, {}).items()})
+            incidents.observe(start, graphs.length, suspects.of_window(index, incidents.open))
     closed += [(site, incident) for site, incidents in sites.items() for incident in incidents.close_all()]
-    rows = [
-        (site, *divmod(int.from_bytes(pack(i.node) or b""), 1 << 64), i.first, i.last + i.length)
-        for site, i in closed
-    ]
-    return pl.DataFrame(rows, SPANS, orient="row")
+    return spans_of((site, i.node, i.first, i.last + i.length) for site, i in closed)
 
 
 class Operations:

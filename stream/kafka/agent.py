@@ -17,6 +17,7 @@ from . import faust_app, metrics
 from .clients import Offsets, Publisher, publish_lag
 from .cluster import Cluster
 from .control import Control
+from .following import Follower
 from .partition import Partition
 from .steps import Stage
 from .wire import Record, read_header
@@ -35,6 +36,7 @@ class Agent:
         self._all = [TopicPartition(self._topic, number) for number in range(cluster.partitions)]
         self._publisher = Publisher(cluster)
         self._offsets = Offsets(cluster, cluster.topic(stage.name))
+        self._follower = Follower(cluster, stage.follows) if stage.follows else None
         self._partitions: dict[int, Partition] = {}
         self._committed: dict[int, int] = {}
         self._lock = asyncio.Lock()  # held while any partition's state is in use
@@ -44,6 +46,9 @@ class Agent:
     async def run(self, clients: AsyncExitStack) -> None:
         await self._publisher.start(clients)
         await self._offsets.start(clients)
+        if self._follower:
+            await self._follower.start(clients)
+            self._stage.take(await self._follower.news())
         folder = clients.enter_context(tempfile.TemporaryDirectory())
         self._app = faust_app.make_app(self._cluster, self._stage.name, self._topic, folder, self._deliver)
         clients.push_async_callback(self._app.stop)
@@ -68,6 +73,9 @@ class Agent:
             if starting.done() and time.monotonic() - measured >= _MEASURE_EVERY:
                 measured = time.monotonic()
                 await self._measure()
+                if self._follower and (news := await self._follower.news()):
+                    async with self._lock:
+                        await asyncio.to_thread(self._stage.take, news)
 
         async with self._lock:
             self._raise_failure()
@@ -146,7 +154,7 @@ class Agent:
         if not any(lags.values()) and not self._app.rebalancing:
             self._control.made_progress()
         async with self._lock:
-            metrics.HELD.clear()
-            metrics.WATERMARK_DELAY.clear()
+            for gauge in (metrics.HELD, metrics.WATERMARK_DELAY, metrics.DRIFT):
+                gauge.clear()
             for partition in self._partitions.values():
                 partition.step.measure()

@@ -9,7 +9,8 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
-from . import blobs, clients
+from .. import blobs
+from . import clients
 from .cluster import Cluster
 from .wire import Message, Parts, in_parts, read_header
 

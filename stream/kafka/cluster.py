@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import FlowprismError
 
+SERVICES = ("intake", "window", "score")
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 

@@ -26,4 +26,17 @@ WINDOW_FLOWS = Histogram("flowprism_window_flows", "Flows in each window scored.
 WINDOW_HOSTS = Histogram("flowprism_window_hosts", "Hosts in each window scored.", buckets=_SIZES)
 STAGE_SECONDS = Counter("flowprism_stage_seconds", "Time spent working.", ["stage"])
 ALERTS = Counter("flowprism_alerts", "Alerts published.", ["status", "kind"])
+SUPPRESSED = Counter(
+    "flowprism_suppressed", "Flagged hosts, in each window, that the allowlist hid.", ["kind"]
+)
+HELD_BACK = Counter(
+    "flowprism_held_back", "Flagged hosts, in each window, that were past the cap on incidents."
+)
+RULES = Gauge("flowprism_allowlist_rules", "Rules in force.")
+DRIFT = Gauge(
+    "flowprism_feature_drift",
+    "Standard deviations by which the furthest feature has moved.",
+    ["site", "feature"],
+)
+REFUSED_MODELS = Counter("flowprism_refused_models", "Published models that could not be used.")
 MODEL = Gauge("flowprism_model_info", "The model in use, and where it runs.", ["model", "device"])

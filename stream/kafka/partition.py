@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 
+from .. import blobs
 from ..windows.positions import Seen
-from . import blobs, metrics
+from . import metrics
 from .checkpoints import Checkpoints
 from .clients import Publisher
 from .cluster import Cluster
@@ -26,7 +27,8 @@ class Partition:
         self._checkpoints = Checkpoints(cluster, f"{stage.name}-checkpoints", number, publisher)
         self._seen = Seen()
         self._settings = stage.settings
-        self._settle_at: int | None = 0  # the offset from which the stage's present settings hold
+        self._fixed_until = 0  # the offset before which the settings may not change
+        self._announced = False  # the last checkpoint says that these settings may have been published under
         self._saved_at = time.monotonic()
         self._changed = False
         self.step = stage.step(number, stage.settings)
@@ -44,13 +46,14 @@ class Partition:
         """
         if saved := await self._checkpoints.load():
             self._seen, self._settings = Seen(**saved["seen"]), saved["settings"]
-            self._settle_at = 0 if saved["final"] or self._settings == self._stage.settings else end
+            self._fixed_until, self._announced = (0, False) if saved["final"] else (end, True)
             self.step = self._stage.step(self._number, self._settings)
             self.step.restore(saved["state"])
             self.saved = self.next
 
     async def handle(self, offset: int, stamp: int, record: Record | None) -> None:
-        if self._settle_at is not None and offset >= max(self._settle_at, self.next):
+        is_due = not self._announced or self._settings != self._stage.settings
+        if is_due and offset >= max(self._fixed_until, self.next):
             await self._settle()
         if not self._seen.admit_one(offset, 0, stamp) or record is None:
             return
@@ -75,7 +78,7 @@ class Partition:
             self._settings = self._stage.settings
             self.step = self._stage.step(self._number, self._settings)
             self.step.restore(state)
-        self._settle_at = None
+        self._announced = True
         await self.save()
 
     @property
@@ -86,7 +89,7 @@ class Partition:
     async def save(self, final: bool = False) -> None:
         """`final` promises that nothing past this checkpoint has been, or will be, published by us."""
         began = time.perf_counter()
-        final &= not self._settle_at or self.next >= self._settle_at
+        final &= self.next >= self._fixed_until
         content = {
             "seen": self._seen,
             "settings": self._settings,

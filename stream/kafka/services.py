@@ -24,7 +24,6 @@ from .health import Report
 
 log = logging.getLogger(__name__)
 
-SERVICES = ("intake", "window", "score")
 REFUSED, TRY_AGAIN = 1, 75  # exit statuses
 
 
@@ -81,14 +80,15 @@ async def _work(name: str, plan: Plan, control: Control, clients: AsyncExitStack
         return
 
     from .agent import Agent
-    from .steps import Scoring, Stage, Windower
+    from .steps import Stage, Windower
 
     stage: Stage
     if name == "window":
         stage = Windower(plan.windowing, plan.lateness)
     else:
-        assert plan.model is not None
-        stage = Scoring(plan.model, plan.device)
+        from .scoring import Scoring
+
+        stage = Scoring(plan.device)
     await Agent(plan.cluster, stage, control).run(clients)
 
 

@@ -11,9 +11,11 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from ..errors import FlowprismError
-from .cluster import Unreachable
+from ..feedback.versions import register
+from .cluster import SERVICES, Unreachable
 from .health import Board, Report
-from .services import REFUSED, SERVICES, Plan, service_process
+from .services import REFUSED, Plan, service_process
+from .store import KafkaStore
 from .topics import prepare
 
 log = logging.getLogger(__name__)
@@ -65,6 +67,8 @@ class Supervisor:
                 self._plan = replace(
                     self._plan, cluster=prepare(self._plan.cluster, self._plan.inputs, self._start)
                 )
+                if any(service.name == "score" for service in self._services):
+                    register(KafkaStore(self._plan.cluster), self._plan.model)
                 return
             except Unreachable as error:
                 if self._plan.drain and time.monotonic() - began > _DRAIN_PATIENCE:

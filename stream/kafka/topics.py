@@ -12,6 +12,7 @@ from kafka.admin import ConfigResource
 from kafka.structs import OffsetAndMetadata
 
 from ..errors import FlowprismError
+from ..feedback.store import WINDOW_BYTES, WINDOW_DAYS
 from .admin import admin, explained, partition_counts
 from .cluster import Cluster, Unreachable
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 Configs = Mapping[str, object]
 _DAY = 86_400_000
 _LEAST_MESSAGE = 1_000_000
+_FOR_EVER = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}
 _CHECKPOINTS = {
     "cleanup.policy": "compact",
     "segment.bytes": 64 << 20,
@@ -42,6 +44,11 @@ TOPICS = {
     "window-checkpoints": _Topic(True, _CHECKPOINTS),
     "score-checkpoints": _Topic(True, _CHECKPOINTS),
     "alerts": _Topic(False, {"cleanup.policy": "delete", "retention.ms": 90 * _DAY}),
+    "windows": _Topic(
+        False,
+        {"cleanup.policy": "delete", "retention.ms": WINDOW_DAYS * _DAY, "retention.bytes": WINDOW_BYTES},
+    ),
+    **dict.fromkeys(("feedback", "allowlist", "models"), _Topic(False, _FOR_EVER)),
     "rejected": _Topic(
         False, {"cleanup.policy": "delete", "retention.ms": 7 * _DAY, "retention.bytes": 1 << 30}
     ),
@@ -120,6 +127,8 @@ def _check_configs(client: KafkaAdminClient, wanted: Mapping[str, Configs]) -> N
                 f"{name} has cleanup.policy={actual['cleanup.policy']}, which would lose data; "
                 f"set it to {configs['cleanup.policy']}"
             )
+        elif configs == _FOR_EVER and (actual["retention.ms"], actual["retention.bytes"]) != ("-1", "-1"):
+            raise FlowprismError(f"{name} must be kept for ever: set retention.ms and retention.bytes to -1")
         elif int(actual["max.message.bytes"]) < _LEAST_MESSAGE:
             raise FlowprismError(f"{name} needs a max.message.bytes of at least {_LEAST_MESSAGE}")
 

@@ -5,18 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-import numpy as np
 import orjson
 import polars as pl
 
+from .. import blobs
 from ..errors import FlowprismError
 from ..windows.conversations import Conversations
 from ..windows.exporters import Silence
 from ..windows.graphs import Graphs
 from ..windows.live import Batch, End, Tick
 from ..windows.table import Table
-from ..windows.vocabulary import NAMES
-from . import blobs
+from ..windows.vocabulary import with_all_features
 
 FORMAT_VERSION = 2
 HEADER = "flowprism"
@@ -86,8 +85,7 @@ def unpack_graphs(blob: bytes) -> Graphs | Table | Silence | End:
     if kind != "graphs":
         item: Table | Silence | End = {"table": Table, "silence": Silence, "end": End}[kind](**content)
         return item
-    if lacking := len(NAMES) - len(content["features"]):  # format 1 has fewer
-        content["features"] = np.pad(content["features"], [(0, lacking), (0, 0)], constant_values=np.nan)
+    content["features"] = with_all_features(content["features"])
     return Graphs(**content | {"conversations": Conversations(**content["conversations"])})
 
 

@@ -16,6 +16,7 @@ from .vocabulary import COLUMN, ROLES
 Features = NDArray[np.float32]
 _WELL_KNOWN = 50  # windows, past which a pair is no more familiar
 _RARE = 2  # clients in a window, up to which a server could be a private one
+_DNS, _NTP = 53, 123  # every host calls these at an even pace
 
 
 def describe_places(
@@ -53,9 +54,10 @@ def describe_pairs(
     earlier, rise, streak = history.observe(seen, len(starts))
 
     private = (features[COLUMN["local"]] == 0) & (features[COLUMN["in_peers"]] <= _RARE)
+    clockwork = groups.reduce(np.logical_or, (talks.port[1] == _DNS) | (talks.port[1] == _NTP))
     found = {
         "out_familiar": np.expm1(_mean(pairs[0], np.log1p(np.minimum(earlier, _WELL_KNOWN)), nodes)),
-        "out_steady": most(pairs[0], streak * private[pairs[1]], nodes),
+        "out_steady": most(pairs[0], streak * (private[pairs[1]] & ~clockwork), nodes),
     }
     for role, own in zip(ROLES, pairs, strict=True):
         found[f"{role}_new_pairs"] = _mean(own, earlier == 0, nodes)

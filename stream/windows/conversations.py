@@ -49,6 +49,10 @@ def orient(table: Exchanges) -> Conversations:
     answered = spoke[0] & spoke[1]
     lower_port_first = port[0] < port[1]
     second_opened = (opened[1] < opened[0]) | ((opened[1] == opened[0]) & lower_port_first)
+    if len(tied := np.flatnonzero((opened[1] == opened[0]) & (port[0] == port[1]))):
+        # The order of the records must not decide. Requests are smaller, and a poller has more exchanges.
+        octets, busy = table.bytes[:, tied], np.bincount(table.node.ravel())[table.node[:, tied]]
+        second_opened[tied] = (octets[1] < octets[0]) | (~(octets[0] < octets[1]) & (busy[1] > busy[0]))
     refused = flags & (SYN | RST | PSH | FIN) == SYN | RST
     attempt = np.where(answered, refused, flags & (SYN | ACK) == SYN)
     lone_reply = ~answered & (flags & ACK > 0)

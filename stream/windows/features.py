@@ -15,6 +15,8 @@ from .vocabulary import COLUMN, NAMES, ROLES
 
 Values = NDArray[Any]
 _NAN = np.float32("nan")
+# FTP, SSH, Telnet, POP3, IMAP, SQL Server, remote desktops and VNC.
+_IS_LOGIN = np.isin(np.arange(NO_PORT + 1), (21, 22, 23, 110, 143, 1433, 2222, 2323, 3389, 5900))
 
 
 class _Pairs:
@@ -157,6 +159,7 @@ def _per_connection(talks: Conversations, pairs: _Pairs) -> Iterator[tuple[str, 
     size = np.log1p(talks.bytes.sum(0) / talks.count)
     for name, values, known in (
         ("low_ports", talks.port[1] < 1024, talks.port[1] != NO_PORT),
+        ("login_ports", _IS_LOGIN[talks.port[1]], talks.port[1] != NO_PORT),
         ("tcp", protocol == TCP, has_protocol),
         ("udp", protocol == UDP, has_protocol),
         ("icmp", (protocol == ICMP) | (protocol == ICMP6), has_protocol),

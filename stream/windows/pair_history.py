@@ -43,8 +43,7 @@ def pair_keys(addresses: Addresses, pairs: Values) -> Values:
     def mixed(values: Values) -> Values:
         values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
         values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
-        values ^= values >> 31
-        return values
+        return np.asarray(values ^ values >> 31)
 
     host = mixed(mixed(addresses[:, 0]) + addresses[:, 1])
     keys: Values = mixed(host + np.uint64(1))[pairs[0]] + host[pairs[1]]

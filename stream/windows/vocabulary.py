@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 class Feature(NamedTuple):
     name: str
@@ -78,12 +81,20 @@ _CONTEXT = [
     Feature("out_familiar", "earlier windows with each of the hosts contacted", False, "history"),
     Feature("out_steady", "evenly spaced, equal calls in a row to a new remote host", False, "history"),
     Feature("out_new_lately", "new hosts contacted in the last few windows", False, "history"),
+    Feature("out_login_ports", "of connections opened were to a login service", True, "ports"),
+    Feature("in_login_ports", "of connections received were to a login service", True, "ports"),
 ]
 
 # New features go at the end: stored graphs have only the earlier ones.
 FEATURES = (*_PRESENT, *_HISTORY, *_CONTEXT)
 NAMES = [feature.name for feature in FEATURES]
 COLUMN = {name: index for index, name in enumerate(NAMES)}
+
+
+def with_all_features(stored: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[features, nodes]. Those that an earlier release did not store are unknown."""
+    lacking = len(NAMES) - len(stored)
+    return np.pad(stored, [(0, lacking), (0, 0)], constant_values=np.nan) if lacking > 0 else stored
 
 
 def optional_groups(features: Sequence[Feature] = FEATURES) -> dict[str, list[int]]:

@@ -2,27 +2,35 @@
 
 import numpy as np
 import pytest
-from making import flow, windows
+from making import T0, flow, windows
 
 from flowprism.stream.addresses import to_text
 from flowprism.stream.alerts import incidents
+from flowprism.stream.alerts.allowlist import Allowlist, Rule
 from flowprism.stream.alerts.stage import Scorer
-from flowprism.stream.flows import SYN
+from flowprism.stream.flows import SECOND, SYN, UDP
+from flowprism.stream.settings import STARTER
+from flowprism.stream.windows.exporters import Silence
 
 BAD, GOOD, SERVER = "10.0.0.66", "10.0.0.1", "10.0.0.2"
 PROBE = {"tcp_flags": SYN, "packets": 1, "bytes": 40, "reverse_packets": 0, "reverse_bytes": 0}
 
 
 @pytest.fixture(scope="module")
-def alerts_of(model):
-    scorer = Scorer(model)
+def scorer():
+    return Scorer(STARTER)
 
-    def run(records, hostile=lambda address: address == BAD):
+
+@pytest.fixture
+def alerts_of(scorer):
+    def run(records, hostile=lambda address: address == BAD, allowed=()):
         state, alerts = incidents.Incidents(), []
+        scorer.allowlist = Allowlist(allowed)
+        scorer.suppressed.clear()
         for graphs in windows(records):
             scored = scorer.score(graphs)
             scored.scores[:] = np.array([hostile(to_text(address)) for address in graphs.addresses])
-            alerts += scorer.alerts(graphs, scored, state)
+            alerts += scorer.judge(graphs, scored, state).alerts
         return alerts + scorer.finish("default", state)
 
     return run
@@ -59,7 +67,8 @@ def test_many_sources_on_one_target_are_one_incident_and_a_scanner_keeps_its_own
         (SERVER, "target", "flood"),
         (BAD, "source", "horizontal_scan"),
     ]
-    assert "3,000 of its 3,000 sources" in opened[0].evidence["summary"]
+    assert "3,000 connections from 3,000" in opened[0].evidence["summary"]
+    assert (opened[0].evidence["pattern"], opened[0].technique) == ("spoofed", "T1498.001")
 
 
 def test_only_a_real_host_that_sent_something_is_blamed(alerts_of):
@@ -91,3 +100,85 @@ def test_past_the_cap_alerts_say_how_many_were_held_back(alerts_of, monkeypatch)
     alerts = alerts_of([flow(f"10.3.0.{n}", SERVER) for n in range(10)], hostile=lambda _: True)
 
     assert [alert.evidence["held_back"] for alert in alerts if alert.status == "open"] == [7] * 3
+
+
+def crowd(count, at=0, target=lambda _: SERVER, **fields):
+    return [
+        flow(f"198.18.{n // 250}.{n % 250}", target(n), at + n / 100, **PROBE | fields) for n in range(count)
+    ]
+
+
+def is_stranger(address):
+    return address.startswith("198.")
+
+
+def opened(alerts):
+    return [(alert.node, alert.role, alert.kind) for alert in alerts if alert.status == "open"]
+
+
+def test_a_flood_over_a_prefix_and_its_stragglers_are_one_incident(alerts_of):
+    flood = crowd(3000, target=lambda n: f"10.0.7.{n % 100}") + crowd(3, 60, lambda n: f"10.0.7.{n}")
+
+    alerts = alerts_of(flood, is_stranger)
+
+    assert opened(alerts) == [("10.0.7.0/24", "target", "flood")]
+    assert (alerts[0].evidence["pattern"], alerts[-1].evidence["windows"]) == ("prefix", 2)
+
+
+def test_unasked_replies_are_a_reflected_flood(alerts_of):
+    alerts = alerts_of(crowd(200, protocol=UDP, src_port=123, dst_port=40000, tcp_flags=None), is_stranger)
+
+    assert opened(alerts) == [(SERVER, "target", "flood")]
+    assert [alert.technique for alert in alerts] == ["T1498.002"] * 2
+
+
+def test_an_attacker_cannot_hide_in_a_flood_on_its_target(alerts_of):
+    guesses = [flow(BAD, SERVER, n, src_port=40000 + n, dst_port=22) for n in range(50)]
+
+    alerts = alerts_of(crowd(500) + guesses, lambda address: address != SERVER)
+
+    assert opened(alerts) == [(SERVER, "target", "flood"), (BAD, "source", "brute_force")]
+
+
+@pytest.mark.parametrize(
+    ("rule", "windows_named"),
+    [
+        (Rule(BAD), 0),
+        (Rule("10.0.0.64/26", "horizontal_scan", site="default"), 0),
+        (Rule(BAD, until=(T0 + 120) * SECOND), 1),
+        (Rule("10.0.0.0/26"), 3),
+        (Rule(BAD, "flood"), 3),
+        (Rule(BAD, site="east"), 3),
+        (Rule("fd00::/8"), 3),
+    ],
+)
+def test_the_allowlist_hides_and_counts_only_what_it_covers(alerts_of, scorer, rule, windows_named):
+    alerts = alerts_of(scan(range(3)), allowed=[rule])
+
+    assert sum(alert.evidence.get("windows", 0) for alert in alerts) == windows_named
+    assert scorer.suppressed.total() == 3 - windows_named
+
+
+def test_an_ipv6_prefix_and_a_floods_target_or_sources_can_be_allowed(alerts_of):
+    flows = [flow("2001:db8:1::5", "fd00::1"), flow("2001:db8:2::5", "fd00::1")]
+
+    assert {a.node for a in alerts_of(flows, lambda _: True, [Rule("2001:db8:1::/48")])} == {"2001:db8:2::5"}
+    assert alerts_of(crowd(100), is_stranger, [Rule(SERVER, "flood")]) == []
+    assert alerts_of(crowd(100), is_stranger, [Rule("198.18.0.0/15")]) == []
+
+
+def test_a_silence_in_a_devices_maintenance_is_never_told_of(scorer):
+    scorer.allowlist, state = (
+        Allowlist([Rule("Edge-1", until=100), Rule("192.0.2.0/24")]),
+        incidents.Incidents(),
+    )
+
+    def told(name, since):
+        return [
+            a.status
+            for over in (False, True)
+            for a in scorer.silence(Silence("default", name, since, 10, over), state)
+        ]
+
+    assert told("edge-1", 50) == told("192.0.2.7", 500) == []
+    assert told("edge-1", 150) == told("edge-2", 50) == ["open", "closed"]

@@ -144,14 +144,14 @@ def test_refusals_name_the_cause_and_spare_existing_files(capture, model, tmp_pa
     kept = tmp_path / "kept.csv"
     kept.write_text("src_ip,dst_ip\n10.0.0.1,10.0.0.2\n")
     for arguments, cause in [
-        (["detect", capture], "--model"),
+        (["detect", capture, "--window", "5m"], "trained on windows of 60s"),
         (["detect", capture, "--model", capture], "not a Flowprism model"),
         (["detect", capture, "--model", tmp_path / "none"], "cannot read the model"),
         (["detect", capture, "--model", model, "--window", "5m"], "trained on windows of 60s"),
         (["detect", tmp_path / "none", "--model", model, "--scores", kept], "No such file"),
         (["detect", kept, "--model", model, "--scores", kept], "also an input"),
         (["train", capture, "--out", tmp_path / "no" / "model"], "folder does not exist"),
-        (["train", kept, "--out", tmp_path / "model"], "nothing is labelled"),
+        (["train", kept, "--out", tmp_path / "model", "--alert-budget", "east=1"], "site 'east'"),
     ]:
         assert cause in cli(*arguments, status=1).stderr
     assert kept.read_text().startswith("src_ip")
@@ -160,7 +160,8 @@ def test_refusals_name_the_cause_and_spare_existing_files(capture, model, tmp_pa
 def test_the_demo_finds_what_it_planted(tmp_path):
     output = cli("demo", cwd=tmp_path).stdout
 
-    assert len(re.findall(r" found$", output, re.MULTILINE)) == 6
+    assert len(re.findall(r" found$", output, re.MULTILINE)) == 12
+    assert re.findall(r"agents named: (\d+) of 10", output) == ["10", "0"]
     assert not list(tmp_path.iterdir())
 
 

@@ -1,7 +1,7 @@
 import polars as pl
 from making import T0, flow, frame
 
-from flowprism.stream.evaluation.episodes import SPANS, Truth, episodes, false_incidents
+from flowprism.stream.evaluation.episodes import Truth, episodes, false_incidents, spans_of
 from flowprism.stream.flows import SECOND
 
 
@@ -13,11 +13,7 @@ def touches(*attacks):
 
 
 def spans(*incidents):
-    rows = [
-        ("default", 0, flow(host, host)["src_low"], (T0 + a) * SECOND, (T0 + b) * SECOND)
-        for host, a, b in incidents
-    ]
-    return pl.DataFrame(rows, SPANS, orient="row")
+    return spans_of(("default", node, (T0 + a) * SECOND, (T0 + b) * SECOND) for node, a, b in incidents)
 
 
 def test_an_episode_ends_at_a_gap_and_is_found_by_its_source_or_target():
@@ -25,7 +21,7 @@ def test_an_episode_ends_at_a_gap_and_is_found_by_its_source_or_target():
         *(("10.0.0.6", at, "scan") for at in (10, 500, 1000, 1700, 5000)), ("10.0.0.7", 20, "flood")
     )
 
-    found = episodes(attacks, spans(("10.0.0.6", 480, 540), ("10.0.0.1", 4980, 5040)), 60 * SECOND)
+    found = episodes(attacks, spans(("10.0.0.6", 480, 540), ("10.0.0.0/24", 4980, 5040)), 60 * SECOND)
 
     assert found.select("name", "flows", "delay").rows() == [
         ("scan", 3, 530),

@@ -9,8 +9,9 @@ from pathlib import Path
 import orjson
 import pytest
 
-from flowprism.stream.kafka import blobs
-from flowprism.stream.kafka.steps import Scoring, Windower
+from flowprism.stream import blobs
+from flowprism.stream.kafka.scoring import Scoring
+from flowprism.stream.kafka.steps import Windower
 from flowprism.stream.kafka.wire import Record
 from flowprism.stream.settings import Windowing
 
@@ -22,10 +23,9 @@ def test_a_stored_pipeline_carries_on(version):
         blobs.loads((folder / name).read_bytes())
         for name in ("window-checkpoint", "score-state", "waiting-messages")
     )
-    scoring = Scoring(folder / "model.safetensors", "cpu")
     window, score = (
         Windower(Windowing(), 30).step(0, checkpoint["settings"]),
-        scoring.step(0, scoring.settings),
+        Scoring("cpu").step(0, (folder / "model.safetensors").read_bytes()),
     )
     window.restore(checkpoint["state"])
     score.restore(state)

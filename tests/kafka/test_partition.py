@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 import numpy as np
 from rig import read_json
 
-from flowprism.stream.kafka import blobs
+from flowprism.stream import blobs
 from flowprism.stream.kafka.agent import Agent
 from flowprism.stream.kafka.checkpoints import Checkpoints
 from flowprism.stream.kafka.clients import Publisher
@@ -50,6 +50,7 @@ class Stamper:
 
     name = "window"
     topic = "batches"
+    follows = ()
 
     def __init__(self, settings):
         self.settings = settings

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from making import T0, assert_same_hosts, flow, flow_counts, frame, hosts, windows
 
-from flowprism.stream.kafka import blobs
+from flowprism.stream import blobs
 from flowprism.stream.settings import Windowing
 from flowprism.stream.windows.exporters import Silence
 from flowprism.stream.windows.graphs import Graphs

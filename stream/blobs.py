@@ -10,7 +10,7 @@ import pyarrow as pa
 import safetensors.numpy
 from numpy.typing import NDArray
 
-_CODEC = "lz4"
+_CODEC, _MOST_RATIO = "lz4", 256
 
 
 def dumps(value: Any) -> bytes:
@@ -40,8 +40,12 @@ def dumps(value: Any) -> bytes:
 
 
 def loads(blob: bytes) -> Any:
-    size = int.from_bytes(blob[:8], "little")
-    arrays = safetensors.numpy.load(pa.decompress(memoryview(blob)[8:], size, _CODEC, asbytes=True))
+    """Raises ValueError for anything else."""
+    size = min(int.from_bytes(blob[:8], "little"), _MOST_RATIO * len(blob))
+    try:
+        arrays = safetensors.numpy.load(pa.decompress(memoryview(blob)[8:], size, _CODEC, asbytes=True))
+    except (OSError, safetensors.SafetensorError) as error:
+        raise ValueError(f"it is damaged ({error})") from error
 
     def resolve(item: Any) -> Any:
         if isinstance(item, list):

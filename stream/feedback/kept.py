@@ -1,0 +1,114 @@
+"""Windows that are kept for verdicts to come: all behind an alert, and a sample of the others."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import blobs
+from ..addresses import Addresses
+from ..windows.graphs import Graphs
+from ..windows.grouping import Index
+
+if TYPE_CHECKING:
+    from ..alerts.stage import Outcome
+
+FORMAT_VERSION = 1
+MOST_NODES, MOST_EDGES = 1800, 20_000  # so that a window fits one message
+_SOURCES = 50  # of a target's incident
+_PEERS = 40  # of each host, as the neighbourhood grows
+_SMALL, _RAREST = 300, 10  # every window with so few hosts is kept, and at least one in so many of any size
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A window, or of a large one the part around its suspects. Features are as in the whole."""
+
+    site: str
+    start: int
+    length: int
+    addresses: Addresses
+    features: NDArray[np.float32]  # [nodes, features]
+    edges: NDArray[np.int16]  # [2, edges]
+    senders: NDArray[np.bool_]
+    incidents: dict[str, list[int]]  # each one's flagged nodes
+
+    @property
+    def key(self) -> str:
+        """The same if the window is scored again, unless other incidents come of it."""
+        return sha256(
+            repr((self.site, self.start, self.length, len(self.senders), sorted(self.incidents))).encode()
+        ).hexdigest()
+
+    def dumps(self) -> bytes:
+        return blobs.dumps({"format_version": FORMAT_VERSION, "window": self})
+
+    @classmethod
+    def loads(cls, value: bytes) -> "Kept":
+        fields = blobs.loads(value)
+        if fields["format_version"] != FORMAT_VERSION:
+            raise ValueError(f"it has format {fields['format_version']}")
+        return cls(**fields["window"])
+
+
+def windows_to_keep(graphs: Graphs, scores: NDArray[np.float64], outcome: "Outcome") -> Iterator[Kept]:
+    senders = graphs.senders
+    for index, (start, hosts) in enumerate(
+        zip(graphs.starts.tolist(), np.diff(graphs.first_node), strict=True)
+    ):
+        draw = zlib.crc32(start.to_bytes(8, signed=True)) / 2**32
+        if index in outcome.told or draw < max(_SMALL / hosts, 1 / _RAREST):
+            named = {key: suspect.sources[:_SOURCES] for key, suspect in outcome.named.get(index, {}).items()}
+            yield cut(graphs, index, scores, senders, named)[0]
+
+
+def cut(
+    graphs: Graphs,
+    index: int,
+    scores: NDArray[np.float64],
+    senders: NDArray[np.bool_],
+    named: Mapping[str, Index],
+) -> tuple[Kept, Index]:
+    """One window, and which nodes of `graphs` it holds."""
+    first, stop = graphs.first_node[index : index + 2]
+    nodes = np.arange(first, stop)
+    if len(nodes) > MOST_NODES:
+        random = np.random.default_rng(0)
+        own = nodes[senders[nodes]]
+        # The named hosts first, then the nearly flagged, which a missed attack is most likely among.
+        seeds = [*(sources[:1] for sources in named.values()), *named.values()]
+        seeds += [own[np.argsort(-scores[own], kind="stable")[:150]], random.choice(own, 100)]
+        nodes = _around(graphs, np.concatenate(seeds))
+    place = np.full(stop - first, -1)
+    place[nodes - first] = np.arange(len(nodes))
+    starts = graphs.row_starts[first : stop + 1]
+    ends = place[
+        np.stack(
+            [np.arange(len(place)).repeat(np.diff(starts)), graphs.columns[starts[0] : starts[-1]] - first]
+        )
+    ]
+    ends = ends.compress((ends[0] >= 0) & (ends[0] < ends[1]), 1)[:, :MOST_EDGES]
+    incidents = {
+        key: [node for node in place[sources - first].tolist() if node >= 0] for key, sources in named.items()
+    }
+    parts = graphs.addresses[nodes], graphs.features[:, nodes].T, ends.astype(np.int16), senders[nodes]
+    return Kept(graphs.site, int(graphs.starts[index]), graphs.length, *parts, incidents), nodes
+
+
+def _around(graphs: Graphs, seeds: Index) -> Index:
+    """The seeds, then some of each one's peers, and of theirs, as far as there is room."""
+    found = dict.fromkeys(seeds[:MOST_NODES].tolist())
+    waiting = list(found)
+    for node in waiting:
+        peers = graphs.columns[graphs.row_starts[node] : graphs.row_starts[node + 1]]
+        for peer in peers[:: len(peers) // _PEERS + 1].tolist():
+            if len(found) == MOST_NODES:
+                return np.array(list(found))
+            if peer not in found:
+                found[peer] = None
+                waiting.append(peer)
+    return np.array(list(found))
