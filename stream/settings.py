@@ -22,10 +22,14 @@ class Reading:
     units: Mapping[str, str] = field(default_factory=dict)  # our field to "s", "ms", "us" or "ns"
     labels: Mapping[str, str] = field(default_factory=dict)  # a label to "attack", "benign" or "unlabelled"
     site_field: str | None = None
+    sampling: str = "auto"  # which of the records' rates multiply their counters: "auto", "all" or "none"
+    sampling_rates: Mapping[str, str] = field(default_factory=dict)  # an exporter, or "*", to its rate
+    suricata_events: str | None = None  # "flow" or "netflow"
     # What is wanted of the input. These follow from the command and its model.
     tables: bool = False  # take a known table without addresses too
     extras: tuple[str, ...] = ()  # take only records with these columns, as a table
     attack_names: bool = False  # add the column `attack_name`
+    as_written: bool = False  # leave counters unmultiplied, and at the layer that they count
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,24 @@ reading = bundle(
         metavar="COLUMN",
         help="The column that names a flow's site. Each site is its own graph.",
     ),
+    option(
+        "--sampling",
+        type=click.Choice(["auto", "all", "none"]),
+        default="auto",
+        help="Which sampling rates multiply the counters: those of sFlow and NetFlow v5, "
+        "announced ones too, or none.",
+    ),
+    option(
+        "--sampling-rates",
+        type=values.mapping,
+        metavar="EXPORTER=N,...",
+        help="Rates to use in place of the records' own. * is any other exporter.",
+    ),
+    option(
+        "--suricata-events",
+        type=click.Choice(["flow", "netflow"]),
+        help="Which to read.  [default: flow, or netflow in a file without those]",
+    ),
 )
 
 window = option(

@@ -13,6 +13,7 @@ import polars as pl
 
 from ..flows import MOST_SITES, by_site
 from ..readers.convert import Converter
+from ..readers.kinds import TWIN
 from ..readers.messages import read_messages
 from ..settings import Reading
 from ..windows.live import Batch
@@ -95,20 +96,31 @@ class Batcher:
         dropped = ", ".join(f"{count:,} {reason}" for reason, count in (self.skipped + self.rejected).items())
         return f"{self.flows:,} flows" + (f" (skipped: {dropped})" if dropped else "")
 
+    def _may_complain(self) -> bool:
+        if due := time.monotonic() - self._complained >= _COMPLAIN_EVERY:
+            self._complained = time.monotonic()
+        return due
+
     def _rejections(
         self, source: Source, records: Sequence[Received], dropped: pl.DataFrame, no_flows: bool
     ) -> Iterator[Message]:
-        for row, reason, text, rejected, index in dropped.iter_rows():
-            (self.rejected if rejected else self.skipped)[reason] += 1
-            (metrics.REJECTED if rejected else metrics.SKIPPED).labels(reason).inc()
-            if not rejected:
-                continue
+        if not len(dropped):
+            return
+        for reason, count in (
+            dropped.filter(~pl.col("rejected"))["reason"].value_counts().sort("reason").rows()
+        ):
+            self.skipped[reason] += count
+            metrics.SKIPPED.labels(reason).inc(count)
+        if self.skipped[TWIN] and not self.flows and self._may_complain():
+            log.error("Suricata has sent only netflow events so far; --suricata-events netflow reads them")
+        for row, reason, text, _, index in dropped.filter("rejected").iter_rows():
+            self.rejected[reason] += 1
+            metrics.REJECTED.labels(reason).inc()
             record = records[row]
             self.last_complaint = f"{source}, offset {record.offset}: {reason}" + (
                 f": {text!r}" if text else ""
             )
-            if time.monotonic() - self._complained >= _COMPLAIN_EVERY:
-                self._complained = time.monotonic()
+            if self._may_complain():
                 if no_flows and not self.flows:
                     log.error("every record so far has been rejected; %s", self.last_complaint)
                 else:

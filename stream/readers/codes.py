@@ -51,6 +51,13 @@ def flags_from_text(text: str) -> int:
     return _union(letters, _BITS)
 
 
+def flags_from_hex(text: str) -> int:
+    """Two digits with no prefix: `1b`."""
+    if not re.fullmatch(r"[0-9a-fA-F]{1,2}", text):
+        raise ValueError(text)
+    return int(text, 16)
+
+
 def flags_from_zeek(text: str) -> int:
     """A `history` such as `ShADadFf`, or a `conn_state` such as `S0`."""
     return _ZEEK_STATES.get(text) or _union(text.lower(), _ZEEK_HISTORY)

@@ -7,11 +7,13 @@ from ..flows import DEFAULT_SITE, EXTRA, SCHEMA, SCTP, SECOND, TCP, UDP
 from ..settings import Reading
 from . import cells, derived
 from .cells import Cells
-from .codes import NOT_IP, flags_from_text, label_reader
+from .codes import flags_from_text, label_reader
+from .kinds import Kinds
 from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding, Layout, plain
 from .parsed import DROPPED, Parsed
 from .tables import WORDS
 from .times import AMBIGUOUS_DATE, TimeReader
+from .volumes import Volumes
 
 LONGEST_NAME = 100  # of a site or an exporter
 _TYPES = pl.Schema(
@@ -21,9 +23,11 @@ _TYPES = pl.Schema(
 
 class Converter:
     def __init__(self, reading: Reading, one_file: bool = False) -> None:
-        """The rows of one file may settle each other's order of day and month. Messages may not."""
+        """The rows of one file may settle how the others are read. Messages may not."""
         self.reading = reading
         self._times = TimeReader(reading, one_file)
+        self._kinds = Kinds(reading.suricata_events, one_file)
+        self._volumes = Volumes(reading, one_file)
 
     def convert(self, table: pl.DataFrame, rows: pl.Series, binding: Binding, separator: str = "") -> Parsed:
         """`table` has the binding's columns, as text or typed, and `rows` numbers its rows.
@@ -54,22 +58,20 @@ class Converter:
             for field, found in read.items()
             if found and found.bad is not None
         }
-        dropped = _dropped(frame["row"], raw, faults)
+        dropped = _dropped(frame["row"], raw, self._kinds.reasons(raw, binding.layout), faults)
 
-        flows = (
-            derived.without_impossible_times(frame)
-            .with_columns(
-                *derived.consistent_times(),
-                *derived.both_directions(frame),
-                *(pl.when(has_ports).then(pl.col(port)).alias(port) for port in ("src_port", "dst_port")),
-                tcp_flags=pl.when(is_tcp).then(derived.tcp_flags(frame)),
-            )
-            .select(
-                *(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()),
-                "row",
-                *binding.extras,
-                **further,
-            )
+        flows = derived.without_impossible_times(frame).with_columns(
+            *derived.consistent_times(),
+            *derived.both_directions(frame),
+            *(pl.when(has_ports).then(pl.col(port)).alias(port) for port in ("src_port", "dst_port")),
+            tcp_flags=pl.when(is_tcp).then(derived.tcp_flags(frame, binding.layout.omits_ack)),
+        )
+        flows = self._volumes.estimated(flows, binding.layout).select(
+            *(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()),
+            "row",
+            *binding.extras,
+            *["sampling_rate"] * self._volumes.keeps_rates,
+            **further,
         )
         if self.reading.site_field or "site" in self.reading.columns:
             site = pl.col("site") if "site" in frame.columns else pl.lit(None, pl.String)
@@ -89,7 +91,9 @@ class Converter:
     def _read(self, field: str, raw: pl.Series, binding: Binding, separator: str) -> Cells | None:
         layout = binding.layout
         unit = self.reading.units.get(field) or (
-            None if field in self.reading.columns else layout.units.get(field)
+            None
+            if field in self.reading.columns
+            else layout.units.get(field, layout.units.get(binding.columns[field]))
         )
         if field in TIME_FIELDS:
             return self._times.read(raw, unit, layout, separator)
@@ -97,6 +101,10 @@ class Converter:
             return _durations(raw, unit, layout, separator)
         if field in COUNTER_FIELDS or field in FLAG_FIELDS:
             return cells.whole_numbers(raw, pl.UInt64, separator)
+        if field == "sampling_rate":  # one that cannot be read is unknown
+            return Cells(cells.whole_numbers(raw, pl.UInt64, separator).values)
+        if field == "kind":
+            return Cells(raw.cast(pl.String)) if layout.frame_kinds or layout.rated_kinds else None
         if field in ("src_port", "dst_port"):
             return cells.whole_numbers(raw, pl.UInt16, separator, cells.port_from_name)
         if field == "protocol":
@@ -149,11 +157,14 @@ def _durations(raw: pl.Series, unit: str | None, layout: Layout, separator: str)
 
 def _addresses(raw: dict[str, pl.Series], length: int) -> dict[str, pl.Series]:
     def read(*ends: str) -> tuple[pl.Series, pl.Series]:
+        if numeric := [raw[end] for end in ends if end in raw and raw[end].dtype == pl.Struct]:
+            both = pl.concat([raw.get(end, numeric[0].clear(length)) for end in ends])
+            return both.struct.field("high"), both.struct.field("low")
         unset = cells.nulls(length, pl.String)
         return cells.addresses(pl.concat([raw.get(end, unset).cast(pl.String) for end in ends]))
 
     high, low = read("src_ip", "dst_ip")
-    if "src_ip6" in raw or "dst_ip6" in raw:  # the family that is not in use is filled with zeros
+    if "src_ip6" in raw or "dst_ip6" in raw:  # for where the first pair is unset or filled with zeros
         high6, low6 = read("src_ip6", "dst_ip6")
         use6 = (low.fill_null(IPV4_PREFIX) == IPV4_PREFIX) & ((high6 | low6) != 0).fill_null(False)
         high, low = high6.zip_with(use6, high), low6.zip_with(use6, low)
@@ -165,7 +176,9 @@ def _addresses(raw: dict[str, pl.Series], length: int) -> dict[str, pl.Series]:
     }
 
 
-def _dropped(rows: pl.Series, raw: dict[str, pl.Series], faults: dict[str, pl.Series]) -> pl.DataFrame:
+def _dropped(
+    rows: pl.Series, raw: dict[str, pl.Series], skips: dict[str, dict[str, str]], faults: dict[str, pl.Series]
+) -> pl.DataFrame:
     """Each unusable row, with the first reason that holds for it."""
     parts = [pl.DataFrame(schema=DROPPED)]
 
@@ -173,11 +186,9 @@ def _dropped(rows: pl.Series, raw: dict[str, pl.Series], faults: dict[str, pl.Se
         found = pl.DataFrame({"row": rows, "text": text.cast(pl.String)}).filter(where)
         parts.append(found.select("row", reason=reason, text=pl.col("text").str.head(200), rejected=rejected))
 
-    if "protocol" in raw and raw["protocol"].dtype == pl.String:
-        names = [name for name in raw["protocol"].drop_nulls().unique() if name.strip().lower() in NOT_IP]
-        if names:
-            reason = pl.col("text").str.strip_chars().str.to_lowercase()
-            add(raw["protocol"].is_in(names), raw["protocol"], reason, rejected=False)
+    for field, reasons in skips.items():
+        cell = raw[field].cast(pl.String)
+        add(cell.is_in(list(reasons)), cell, pl.col("text").replace(reasons), rejected=False)
     for field, bad in faults.items():
         if bad.any():
             name = field.removeprefix(EXTRA)
@@ -189,5 +200,10 @@ def _dropped(rows: pl.Series, raw: dict[str, pl.Series], faults: dict[str, pl.Se
                 .then(pl.lit(f"bad or ambiguous {field}"))
                 .otherwise(pl.lit(f"bad {name}"))
             )
-            add(bad, raw.get(field, cells.nulls(len(rows), pl.String)), reason, rejected=True)
+            add(
+                bad,
+                raw.get(field, raw.get(f"{field}6", cells.nulls(len(rows), pl.String))),
+                reason,
+                rejected=True,
+            )
     return pl.concat(parts).unique("row", keep="first").sort("row") if parts[1:] else parts[0]

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import polars as pl
@@ -12,7 +13,7 @@ from .parsed import Parsed, Refusal, merged
 from .sources import LONGEST_LINE, blocks
 
 _LONGEST_CELL = 20  # lines
-_BLANK_OR_COMMENT = r'^[\s,;|"]*$|^#'
+BLANK_OR_COMMENT = r'^[\s,;|"]*$|^#'
 _SPREADSHEET_ERROR = r"^#(N/A|[A-Z/0]+[!?]|#+[,;\t])"  # in the first cell: not a comment
 
 
@@ -33,7 +34,7 @@ def read_delimited(stream: io.BufferedReader, converter: Converter) -> Iterator[
         changes = later_headers(lines["text"], header, converter.reading)
         for after, until in pairwise([-1, *changes, len(lines)]):
             header = changes.get(after, header)
-            yield _parse(lines[after + 1 : until], header, converter, unfinished)
+            yield parse_lines(lines[after + 1 : until], header, converter, unfinished)
     text.detach()
 
 
@@ -46,7 +47,7 @@ def _rest_of_cell(block: str, text: io.TextIOWrapper) -> str:
     return "".join(lines[known:])
 
 
-def _parse(lines: pl.DataFrame, header: Header, converter: Converter, unfinished: int | None) -> Parsed:
+def parse_lines(lines: pl.DataFrame, header: Header, converter: Converter, unfinished: int | None) -> Parsed:
     """Well-formed lines are split in bulk, and the few others one by one."""
     binding, separator, text = header.binding, header.separator, pl.col("text")
     if header.padded:
@@ -55,7 +56,7 @@ def _parse(lines: pl.DataFrame, header: Header, converter: Converter, unfinished
         lines = lines.with_columns(text.str.strip_chars().str.replace_all(" +", " "))
     mark = f"\\x{ord(separator):02x}"
     cell = f'(?:[^"{mark}]*|"(?:[^"]|"")*")'
-    lines = lines.filter(~text.str.contains(_BLANK_OR_COMMENT) | text.str.contains(_SPREADSHEET_ERROR))
+    lines = lines.filter(~text.str.contains(BLANK_OR_COMMENT) | text.str.contains(_SPREADSHEET_ERROR))
     if lines["text"].str.contains('"', literal=True).any():
         unquoted = text.str.replace_all('"[^"]*"', "")
         fits = text.str.contains(f"^{cell}(?:{mark}{cell})*$")
@@ -82,7 +83,21 @@ def _parse(lines: pl.DataFrame, header: Header, converter: Converter, unfinished
         kept = [[*(cells[int(position)] for position in table.columns[:-1]), row] for row, cells in mended]
         table = pl.concat([table, pl.DataFrame(kept, table.schema, orient="row")]).sort("row")
     named = pl.DataFrame({name: table[str(position)] for name, position in positions.items()})
-    return merged([converter.convert(named, table["row"], binding, separator)], refused)
+    parsed = merged([converter.convert(named, table["row"], binding, separator)], refused)
+    return _without_trailer(parsed, lines, binding.layout.trailer)
+
+
+def _without_trailer(parsed: Parsed, lines: pl.DataFrame, pattern: str) -> Parsed:
+    """Only a line that gave no flow can be a trailer, so the pattern can never cost a record."""
+    if not pattern or not len(parsed.dropped):
+        return parsed
+    failed = lines.join(parsed.dropped, on="row", how="semi")
+    trailer = pl.col("row").is_in(failed.filter(pl.col("text").str.contains(pattern))["row"].implode())
+    dropped = parsed.dropped.with_columns(
+        reason=pl.when(trailer).then(pl.lit("trailer")).otherwise("reason"),
+        rejected=pl.col("rejected") & ~trailer,
+    )
+    return replace(parsed, dropped=dropped)
 
 
 def _one_by_one(

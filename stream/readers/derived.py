@@ -2,12 +2,13 @@
 
 import polars as pl
 
-from ..flows import SECOND
+from ..flows import ACK, PSH, SECOND
 from .layout import FLAG_FIELDS
 
 DAY = 86_400 * SECOND
 LONGEST_FLOW = 30 * DAY  # beyond this, one of the two times is wrong
 UNKNOWN_UNTIL = DAY  # zero stands for an unknown time, and a zone or a duration may have shifted it
+_LONGEST_SYN = 80  # bytes, with IPv6's header and the usual options
 
 
 def without_impossible_times(frame: pl.DataFrame) -> pl.DataFrame:
@@ -67,8 +68,11 @@ def both_directions(frame: pl.DataFrame) -> list[pl.Expr]:
     return counters
 
 
-def tcp_flags(frame: pl.DataFrame) -> pl.Expr:
-    """From a column a flag, where the layout counts them."""
+def tcp_flags(frame: pl.DataFrame, omits_ack: bool) -> pl.Expr:
+    """From a column a flag, where the layout counts them. Packets that carry data imply ACK and PSH."""
+    if omits_ack:
+        has_data = pl.col("bytes") / pl.col("packets") > _LONGEST_SYN
+        return pl.when(has_data).then(pl.col("tcp_flags") | (ACK | PSH)).otherwise("tcp_flags")
     counted = [
         (pl.col(name) > 0) * (1 << bit) for bit, name in enumerate(FLAG_FIELDS) if name in frame.columns
     ]

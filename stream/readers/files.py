@@ -18,13 +18,16 @@ from ..settings import Reading
 from .convert import Converter
 from .delimited import read_delimited
 from .json_files import read_json
-from .json_records import UNKNOWN_LAYOUT
-from .parsed import Parsed
+from .parsed import UNKNOWN_LAYOUT, Parsed
+from .protobuf import is_protobuf, read_protobuf
 from .recognition import check, require_times
 from .sources import open_sources
 from .tally import Tally, quoted
+from .volumes import waits_for_rates, with_missing_rates
 
-_JSON = re.compile(rb'\A(\xef\xbb\xbf)?\s*\[\s*(\{|\]\s*\Z)|^(\xef\xbb\xbf)?\s*\{\s*"', re.MULTILINE)
+_JSON = re.compile(
+    rb'\A(\xef\xbb\xbf)?\s*\[\s*(\{|(No matching flows\s*)?\]\s*\Z)|^(\xef\xbb\xbf)?\s*\{\s*"', re.MULTILINE
+)
 _DAMAGE = (
     OSError,
     EOFError,
@@ -40,6 +43,11 @@ _MOST_HELD = 100_000  # bad rows
 def read_files(paths: Sequence[str], reading: Reading, tally: Tally) -> Iterator[pl.DataFrame]:
     """The flows of each file in turn, as they stand in it. `-` is standard input."""
     check(reading)
+    frames = _each_file(paths, reading, tally)
+    yield from with_missing_rates(frames) if waits_for_rates(reading) else frames
+
+
+def _each_file(paths: Sequence[str], reading: Reading, tally: Tally) -> Iterator[pl.DataFrame]:
     for path in paths:
         name = path
         try:
@@ -63,6 +71,8 @@ def _read(stream: io.BufferedReader, converter: Converter) -> Iterator[Parsed]:
         return read_parquet(stream, converter)
     if not head.removeprefix(b"\xef\xbb\xbf").strip():
         raise FlowprismError("the file is empty")
+    if is_protobuf(head):
+        return read_protobuf(stream, converter)
     is_json = _JSON.search(b"\n".join(head.split(b"\n", 20)[:20]))
     return (read_json if is_json else read_delimited)(stream, converter)
 

@@ -16,6 +16,7 @@ from .recognition import recognise, recognise_row, require_mapped, why_unrecogni
 HEADER_WITHIN = 200  # lines
 MOST_COLUMNS = 2000
 _SEPARATORS = ",\t;| "
+_SURELY_A_HEADER = 7  # known names
 _NEVER_LEFT_OFF = ("start", "src_ip", "dst_ip", "src_ip6", "dst_ip6", "packets", "bytes")
 
 
@@ -48,7 +49,7 @@ def find_header(lines: Sequence[str], reading: Reading) -> tuple[Header, int]:
     if any(line.count("\0") > 1 for line in lines[:2]):
         raise FlowprismError("this is not UTF-8 text; if it came from a spreadsheet, save it as CSV UTF-8")
     for index, line in enumerate(lines):
-        if header := _as_header(line, reading):
+        if header := as_header(line, reading):
             return header, index + 1
     for line in lines:
         for separator in _SEPARATORS:
@@ -70,20 +71,21 @@ def later_headers(lines: pl.Series, header: Header, reading: Reading) -> dict[in
     found = lines.str.contains_any(names[:1], ascii_case_insensitive=True).arg_true()
     found = found.filter(lines.gather(found).str.contains_any(names[1:], ascii_case_insensitive=True))
     candidates = lines.gather(found)
-    headers = {line: _as_header(line, reading) for line in candidates.unique(maintain_order=True)[:100]}
+    headers = {line: as_header(line, reading) for line in candidates.unique(maintain_order=True)[:100]}
     return {
         index: later for index, line in zip(found, candidates, strict=True) if (later := headers.get(line))
     }
 
 
-def _as_header(line: str, reading: Reading) -> Header | None:
+def as_header(line: str, reading: Reading) -> Header | None:
     padded = line.startswith("#fields") and "   " in line
     line = re.sub(r"^\ufeff?(#fields\W|#)?", "", line.replace("   ", "\t") if padded else line)
     for separator in _SEPARATORS:
         names = cells_of(line, separator)
         if 2 <= len(names) <= MOST_COLUMNS and (binding := recognise(names, reading)):
-            # A title can mention a source and a destination; a header is mostly known names.
-            if separator == " " and 2 * len(binding.columns) < len(names) and "src_ip" not in reading.columns:
+            # A title can mention a source and a destination; a header has many known names.
+            few = len(binding.columns) < min(len(names) / 2, _SURELY_A_HEADER)
+            if binding.layout.json_only or (separator == " " and few and "src_ip" not in reading.columns):
                 continue
             require_mapped(binding, reading)
             return Header(binding, separator, padded)

@@ -20,8 +20,8 @@ from .parsed import Parsed
 from .recognition import require_mapped
 from .sources import LONGEST_LINE, blocks
 
-_DOCUMENTS = re.compile(rb"\s*(\[\s*[{\]]|\{\s*\n)")
-_BETWEEN = re.compile(r"[\s,\[\]]*")
+_DOCUMENTS = re.compile(rb"\s*(\[\s*([{\]]|No matching flows)|\{\s*\n)")
+_BETWEEN = re.compile(r"(?:[\s,\[\]]+|No matching flows)*+")  # nfdump says so inside an empty array
 
 
 def read_json(stream: io.BufferedReader, converter: Converter) -> Iterator[Parsed]:

@@ -3,7 +3,8 @@
 import io
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,13 @@ import orjson
 import polars as pl
 from numpy.typing import NDArray
 
+from .layouts import LAYOUTS
 from .parsed import Refusal
 
 Types = Mapping[str, type[pl.DataType]]  # by key
 Record = dict[str, Any]
 
+_NESTED = {layout.spelling: layout.nested for layout in LAYOUTS if layout.nested}
 _PIECE = 1 << 18  # bytes: a broken line sends this much through Python, line by line
 
 
@@ -23,6 +26,7 @@ _PIECE = 1 << 18  # bytes: a broken line sends this much through Python, line by
 class Lines:
     block: bytes
     rows: NDArray[np.int64]  # the number of each line, rising
+    nested: tuple[str, ...] = ()  # keys that hold objects, into which a key such as `flow.end` reaches
 
     def only(self, rows: NDArray[np.int64]) -> Self:
         """The lines with these numbers."""
@@ -30,13 +34,16 @@ class Lines:
         edges = np.concatenate([[-1], ends, [len(self.block)]])
         index = np.searchsorted(self.rows, rows)
         spans = zip((edges[index] + 1).tolist(), edges[index + 1].tolist(), strict=True)
-        return type(self)(b"\n".join(self.block[start:end] for start, end in spans), rows)
+        return replace(self, block=b"\n".join(self.block[start:end] for start, end in spans), rows=rows)
 
     def records(self, refused: list[Refusal]) -> Iterator[tuple[int, Record]]:
         """Each object and its row. Blank lines are passed over, and the others are added to `refused`."""
         for row, line in zip(self.rows, io.BytesIO(self.block), strict=False):
             if isinstance(record := _load(line), dict):
-                yield int(row), record
+                yield (
+                    int(row),
+                    next((_flat(record, keys) for mark, keys in _NESTED.items() if mark in record), record),
+                )
             elif line.strip():
                 refused.append((int(row), "not a JSON object", line.strip()[:200].decode(errors="replace")))
 
@@ -65,7 +72,7 @@ def _pieces(lines: Lines) -> Iterator[Lines]:
     stream, first = io.BytesIO(lines.block), 0
     while piece := stream.read(_PIECE) + stream.readline():
         count = count_lines(piece)
-        yield Lines(piece, lines.rows[first : first + count])
+        yield replace(lines, block=piece, rows=lines.rows[first : first + count])
         first += count
 
 
@@ -81,10 +88,35 @@ def _read_piece(lines: Lines, types: Types, refused: list[Refusal]) -> tuple[pl.
 
 def _in_bulk(lines: Lines, types: Types) -> pl.DataFrame | None:
     try:
-        cells = pl.read_ndjson(lines.block, schema=dict(types))
+        paths = {key: key.split(".") if key.partition(".")[0] in lines.nested else [key] for key in types}
+        cells = pl.read_ndjson(lines.block, schema=_tree([(paths[key], types[key]) for key in types]))
+        if any(path[1:] for path in paths.values()):
+            cells = cells.select(
+                reduce(lambda outer, name: outer.struct[name], path[1:], cells[path[0]]).alias(key)
+                for key, path in paths.items()
+            )
     except pl.exceptions.PolarsError:
         return None
     return cells if len(cells) == len(lines.rows) else None  # blank lines would shift the rows
+
+
+def _tree(leaves: list[tuple[list[str], type[pl.DataType]]]) -> dict[str, Any]:
+    """The schema of the values at these paths."""
+    tree: dict[str, Any] = {path[0]: dtype for path, dtype in leaves}
+    for key in {path[0] for path, _ in leaves if path[1:]}:
+        tree[key] = pl.Struct(
+            _tree([(path[1:], dtype) for path, dtype in leaves if path[0] == key and path[1:]])
+        )
+    return tree
+
+
+def _flat(record: Record, nested: tuple[str, ...], prefix: str = "") -> Record:
+    """The nested objects' values under keys with points."""
+    flat: Record = {}
+    for key, value in record.items():
+        opens = isinstance(value, dict) and prefix + key in nested
+        flat |= _flat(value, nested, f"{prefix}{key}.") if opens else {prefix + key: value}
+    return flat
 
 
 def _text(value: Any) -> str | None:

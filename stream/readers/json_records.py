@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 from itertools import islice
+from operator import and_
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,9 @@ from ..settings import Reading
 from .convert import Converter
 from .json_lines import Lines, Record, read_keys
 from .layout import TIME_FIELDS, Binding, plain
-from .parsed import Parsed, Refusal, merged
-from .recognition import mapped_columns, recognise, why_unrecognised
+from .parsed import UNKNOWN_LAYOUT, Parsed, Refusal, merged
+from .recognition import forbidden_key, mapped_columns, recognise, why_skipped, why_unrecognised
 
-UNKNOWN_LAYOUT = "unknown layout"
 _SAMPLE = 32  # records that a block's layout and types are guessed from
 _MOST_LAYOUTS = 16  # in one block
 
@@ -33,10 +33,11 @@ class Table:
 class Records:
     tables: list[Table]  # one a layout
     refused: list[Refusal]
+    skipped: Sequence[Refusal] = ()  # records that have no addresses, and need none
 
     def converted(self, converter: Converter) -> Parsed:
         parts = [converter.convert(t.cells, pl.Series(t.rows), t.binding) for t in self.tables]
-        return merged(parts, self.refused)
+        return merged(parts, self.refused, self.skipped)
 
 
 def split(lines: Lines, reading: Reading) -> Records:
@@ -51,10 +52,8 @@ def split(lines: Lines, reading: Reading) -> Records:
             sample = list(islice((record for _, record in lines.records([]) if bind(_set_keys(record))), 1))
             if not sample or not (binding := bind(_set_keys(sample[0]))):
                 break
-        table = _read(lines, binding, sample, reading, refused)
-        foreign = np.logical_and.reduce(
-            [table.cells[n].is_null().to_numpy() for n in table.binding.essential]
-        )
+        table = _read(replace(lines, nested=binding.layout.nested), binding, sample, reading, refused)
+        foreign = _foreign(table, reading)
         if not foreign.any():
             return Records([*tables, table], refused)
         tables.append(Table(table.cells.filter(~foreign), table.rows[~foreign], table.binding))
@@ -63,8 +62,23 @@ def split(lines: Lines, reading: Reading) -> Records:
     why = cache(
         lambda keys: ("no src_ip", "") if bind(keys) else (UNKNOWN_LAYOUT, why_unrecognised(keys, reading))
     )
-    unknown = [(row, *why(tuple(record))) for row, record in lines.records(refused)]
-    return Records(tables, refused + unknown)
+    unknown, skipped = [], []
+    for row, record in lines.records(refused):
+        if reason := why_skipped(record, reading):
+            skipped.append((row, reason, ""))
+        else:
+            unknown.append((row, *why(tuple(record))))
+    return Records(tables, refused + unknown, skipped)
+
+
+def _foreign(table: Table, reading: Reading) -> NDArray[np.bool_]:
+    """The records of other layouts. Ours and Suricata's share the names of addresses, so one key decides."""
+    foreign = reduce(and_, (table.cells[name].is_null() for name in table.binding.essential))
+    if table.binding.layout.twin_kinds:
+        foreign |= table.cells[table.binding.columns["kind"]].is_null()
+    if key := forbidden_key(table.binding.layout, reading):
+        foreign |= table.cells[key].is_not_null()
+    return foreign.to_numpy()
 
 
 def _set_keys(record: Record) -> tuple[str, ...]:
@@ -82,8 +96,12 @@ def _read(
         last = keys.index(binding.columns.get(field, keys[-1]))
         types |= {key: _type(field, key, sample) for key in keys[: last + 1]}
         fallbacks[keys[last]] = keys[last + 1 :]
+    if forbidden := forbidden_key(binding.layout, reading):
+        types.setdefault(forbidden, pl.String)
     cells, rows = read_keys(lines, types, refused)
-    cells = cells.with_columns(_in_gaps(lines, cells, rows, fallbacks))
+    zeros = binding.layout.zero_is_unset
+    cells = _without_zeros(cells, zeros)
+    cells = _without_zeros(cells.with_columns(_in_gaps(lines, cells, rows, fallbacks)), zeros)
     found = [column.name for column in cells if column.count()]
 
     columns, merges = {}, {}
@@ -93,7 +111,19 @@ def _read(
         if present[1:]:
             merges[present[0]] = pl.coalesce(cells[key].cast(pl.String) for key in present)
     names = list(dict.fromkeys([*binding.names, *found]))
+    if mixed := {key for key in merges if key not in columns} & binding.layout.units.keys():
+        units = {key: unit for key, unit in binding.layout.units.items() if key not in mixed}
+        binding = replace(binding, layout=replace(binding.layout, units=units))  # each value's size must tell
     return Table(cells.with_columns(**merges), rows, replace(binding, columns=columns, names=names))
+
+
+def _without_zeros(cells: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    present = [cells[key] for key in keys if key in cells.columns]
+    return (
+        cells.with_columns(c.set(c.cast(pl.Float64, strict=False) == 0, None) for c in present)
+        if present
+        else cells
+    )
 
 
 def _in_gaps(

@@ -17,7 +17,7 @@ FIELDS = (
     *COUNTER_FIELDS,
     *("state", "tcp_flags"),
     *FLAG_FIELDS,
-    *("label", "site", "exporter"),
+    *("label", "site", "exporter", "sampling_rate"),
 )
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
@@ -32,10 +32,11 @@ def plain(name: str) -> str:
 class Layout:
     name: str
     columns: Mapping[str, str]  # our field to its names in this layout, separated by "|", best first
-    signature: str = ""  # names, one of which must be present beside the addresses
+    signature: str = ""  # groups of names, separated by ","; one name of each must be present
     spelling: str = ""  # a name that must be present exactly so
     lacks: str = ""  # names that must all be absent
-    units: Mapping[str, str] = field(default_factory=dict)  # durations default to s; epochs go by size
+    # By field, or by column. Durations default to s; epochs go by size.
+    units: Mapping[str, str] = field(default_factory=dict)
     flags: Callable[[str], int | None] = flags_from_text
     labels: Mapping[str, str] = field(default_factory=dict)  # labels that mean something else here
     date_order: str | None = None
@@ -44,6 +45,19 @@ class Layout:
     # For files published without a header: the columns in order, and a pattern that a row matches.
     headerless: str = ""
     headerless_row: str = ""
+    separator: str = ""  # of such rows, where the pattern is enough to know one by itself in a message
+    trailer: str = ""  # a pattern for the lines that follow the records
+    nested: tuple[str, ...] = ()  # JSON keys that hold objects, in records with the key `spelling`
+    zero_is_unset: tuple[str, ...] = ()  # JSON keys in which 0 leaves the field to its next name
+    json_only: bool = False  # its names could be taken for a row of values
+    guards_times: bool = False  # refuse a file that gives no time, but has an unused column named like one
+    layer: str = "ip"  # what bytes count: "ip", "frame" or "payload"
+    omits_ack: bool = False  # the flags show ACK only in a SYN's answer, and never PSH
+    # Values of the field `kind`, which says what sort of record this is.
+    not_flows: Mapping[str, str] = field(default_factory=dict)  # a pattern, to the reason for skipping
+    twin_kinds: tuple[str, ...] = ()  # two that report the same traffic, the fuller one first
+    frame_kinds: tuple[str, ...] = ()  # those whose bytes count frames
+    rated_kinds: tuple[str, ...] = ()  # those that have their sampling rate from the first record on
     attack_name: str = ""  # where the label says only whether there is an attack
     measures: str = ""  # of a table without addresses: a pattern for the plain names of the columns to keep
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from . import collectors
 from .codes import flags_from_argus, flags_from_zeek
 from .layout import Layout
 
@@ -26,6 +27,7 @@ FLOWPRISM = Layout(
         "exporter": "exporter",
     },
     lacks="event_type",  # Suricata names its addresses as we do, but most of its events are not flows
+    guards_times=True,
 )
 
 ZEEK = Layout(
@@ -89,6 +91,7 @@ ARGUS = Layout(
     },
     signature="StartTime|TotPkts|SrcPkts",
     flags=flags_from_argus,
+    layer="frame",
 )
 
 UNSW_NB15 = Layout(
@@ -158,11 +161,17 @@ CICFLOWMETER = Layout(
     signature="Flow Duration",
     units={"duration": "us"},
     date_order="day-first",
+    layer="payload",
 )
 
-# The Python port differs only in writing its names in lower case and its durations in seconds.
+# The Python port writes its names in lower case and its durations in seconds, and counts whole frames.
 CICFLOWMETER_PYTHON = replace(
-    CICFLOWMETER, name="cicflowmeter-python", units={}, spelling="flow_duration", lacks="Flow ID"
+    CICFLOWMETER,
+    name="cicflowmeter-python",
+    units={},
+    spelling="flow_duration",
+    lacks="Flow ID",
+    layer="frame",
 )
 
 CICIDS2017 = replace(
@@ -196,6 +205,8 @@ NETFLOW = Layout(
         "reverse_packets": "OUT_PKTS",
         "reverse_bytes": "OUT_BYTES",
         "tcp_flags": "TCP_FLAGS",
+        "sampling_rate": "SAMPLING_INTERVAL",
+        "exporter": "EXPORTER_IPV4_ADDRESS",
         "label": "Label",
     },
     units={"start": "ms", "end": "ms", "duration": "ms"},
@@ -203,23 +214,32 @@ NETFLOW = Layout(
     attack_name="Attack",
 )
 
-GOFLOW2 = Layout(
-    "goflow2",
+NPROBE = replace(
+    NETFLOW,
+    name="nprobe",
+    columns={**NETFLOW.columns, "start": "FIRST_SWITCHED", "end": "LAST_SWITCHED"},
+    signature="FIRST_SWITCHED|LAST_SWITCHED",
+    units={"duration": "ms"},
+)
+
+# Unless it is told to write names, nProbe's JSON has the numbers of the information elements as keys.
+NPROBE_NUMBERED = Layout(
+    "nprobe",
     {
-        "start": "time_flow_start_ns",
-        "end": "time_flow_end_ns",
-        "received": "time_received_ns",
-        "src_ip": "src_addr",
-        "dst_ip": "dst_addr",
-        "src_port": "src_port",
-        "dst_port": "dst_port",
-        "protocol": "proto",
-        "packets": "packets",
-        "bytes": "bytes",
-        "tcp_flags": "tcp_flags",
-        "exporter": "sampler_address",
+        **{
+            "start": "152|22",
+            "end": "153|21",
+            "src_ip": "8",
+            "dst_ip": "12",
+            "src_ip6": "27",
+            "dst_ip6": "28",
+        },
+        **{"src_port": "7", "dst_port": "11", "protocol": "4", "tcp_flags": "6"},
+        **{"packets": "2", "bytes": "1", "reverse_packets": "24", "reverse_bytes": "23"},
+        **{"sampling_rate": "34", "exporter": "130"},
     },
-    signature="time_flow_start_ns|time_received_ns",
+    signature="8|27,12|28",
+    json_only=True,
 )
 
 DARPA = Layout(
@@ -243,6 +263,15 @@ LAYOUTS = (
     CICFLOWMETER,
     CICIDS2017,
     NETFLOW,
-    GOFLOW2,
+    NPROBE,
+    NPROBE_NUMBERED,
+    collectors.GOFLOW2,
     DARPA,
+    collectors.PMACCT,
+    collectors.NFDUMP_OLD_CSV,
+    collectors.NFDUMP_CSV,
+    collectors.NFDUMP_JSON,
+    collectors.SURICATA,
+    collectors.AWS_FIREWALL,
+    collectors.AWS_VPC,
 )

@@ -1,4 +1,4 @@
-"""Reads a collector's messages: each holds one JSON record, several lines of them, or an array."""
+"""Reads a collector's messages. Each is JSON, protobuf or delimited text, and holds one record or several."""
 
 import re
 from collections.abc import Sequence
@@ -7,48 +7,74 @@ from typing import cast
 import numpy as np
 import orjson
 import polars as pl
+from numpy.typing import NDArray
 
 from .convert import Converter
 from .json_lines import Lines, as_line, count_lines
 from .json_records import split
-from .parsed import Parsed, merged
+from .parsed import IN_MESSAGE, Parsed, merged
+from .protobuf import protobuf_messages
+from .text_messages import text_messages
 
 LARGEST_MESSAGE = 16 << 20
-_ARRAY = re.compile(rb"\n[ \t\r\f\v]*\[")
+_JSON = re.compile(rb"^(\xef\xbb\xbf)?[ \t\r]*[{\[]|\A\s*\Z", re.MULTILINE)
+# Text has no control characters. Protobuf has one early on: its first tag, or the length of an address.
+_CONTROL = np.array([byte < 32 and not chr(byte).isspace() for byte in range(256)])
+_HEAD = np.arange(32)
 
 
 def read_messages(values: Sequence[bytes | None], converter: Converter) -> Parsed:
     """`row` counts the messages from 0, and a further column, `index`, the records within each."""
-    lines = cast(Sequence[bytes], values)
-    message = np.arange(len(values))
-    block = b"\n".join(lines) if all(values) else b""
-    if not _one_record_each(lines, block):
-        records = [_records(value or b"") for value in values]
-        lines = [line for found in records for line in found]
-        message = message.repeat([len(found) for found in records])
-        block = b"\n".join(lines) + b"\n"
-    rows = np.arange(len(lines))
-    parsed = split(Lines(block, rows), converter.reading).converted(converter)
+    contents = cast(Sequence[bytes], values) if all(values) else [value or b"" for value in values]
+    sizes = np.fromiter(map(len, contents), np.int64, len(contents))
+    block = b"\n".join(contents)
+    starts = np.cumsum(sizes + 1) - sizes - 1
+    data = np.frombuffer(block or b" ", np.uint8)
+    too_large = sizes > LARGEST_MESSAGE
+    objects = (data.take(starts, mode="clip") == ord("{")) & (data.take(starts + 1, mode="clip") == ord('"'))
+    if objects.all() and not too_large.any() and count_lines(block) == len(sizes) and block[-1:] != b"\n":
+        rows = np.arange(len(sizes))  # the usual poll, which is read just as it is joined
+        parsed = split(Lines(block, rows), converter.reading).converted(converter)
+        return parsed.renumbered(pl.Series(rows), pl.zeros(len(rows), pl.Int32, eager=True).alias("index"))
+
+    heads = data.take(starts[:, None] + _HEAD, mode="clip")
+    binary = (_CONTROL[heads] & (sizes[:, None] > _HEAD)).any(1) & ~objects & ~too_large
+    text = ~(objects | binary | too_large)
+    text[text] = [not _JSON.search(contents[message]) for message in np.flatnonzero(text).tolist()]
+    parts = []
+    if len(chosen := np.flatnonzero(binary)):
+        parsed = protobuf_messages(block, starts[chosen], (starts + sizes)[chosen], converter)
+        parts.append(_among(parsed, chosen))
+    for which, read in ((text, text_messages), (~(text | binary | too_large), _json_messages)):
+        if len(chosen := np.flatnonzero(which)):
+            parts.append(_among(read([contents[message] for message in chosen.tolist()], converter), chosen))
+    whole = merged(
+        parts, ((int(row) * IN_MESSAGE, "message too large", "") for row in np.flatnonzero(too_large))
+    )
+    place = {"row": pl.col("row") // IN_MESSAGE, "index": (pl.col("row") % IN_MESSAGE).cast(pl.Int32)}
+    return Parsed(whole.flows.with_columns(**place), whole.dropped.with_columns(**place), whole.binding)
+
+
+def _among(parsed: Parsed, messages: NDArray[np.int64]) -> Parsed:
+    """Rows that count some of the messages, made to count all of them."""
+    row = pl.col("row")
+    row = pl.lit(pl.Series("row", messages)).gather(row // IN_MESSAGE) * IN_MESSAGE + row % IN_MESSAGE
+    return Parsed(parsed.flows.with_columns(row), parsed.dropped.with_columns(row), parsed.binding)
+
+
+def _json_messages(values: Sequence[bytes], converter: Converter) -> Parsed:
+    records = [_records(value) for value in values]
+    lines = [line for found in records for line in found]
+    message, rows = np.arange(len(values)).repeat([len(found) for found in records]), np.arange(len(lines))
+    parsed = split(Lines(b"\n".join(lines) + b"\n", rows), converter.reading).converted(converter)
     if len(parsed.flows) + len(parsed.dropped) < len(lines):
-        blank = (row for row, line in enumerate(lines) if not line.strip())
-        parsed = merged([parsed], ((row, _why_blank(values[message[row]] or b""), "") for row in blank))
-
-    index = pl.Series("index", rows - np.searchsorted(message, message), pl.Int32)
-    return parsed.renumbered(pl.Series(message), index)
-
-
-def _one_record_each(values: Sequence[bytes], block: bytes) -> bool:
-    """Whether the messages can be read just as they are joined in `block`."""
-    if not block or block.endswith(b"\n") or count_lines(block) != len(values):
-        return False
-    if b"[" in block and (values[0].lstrip().startswith(b"[") or _ARRAY.search(block)):
-        return False
-    return len(block) <= LARGEST_MESSAGE or max(map(len, values)) <= LARGEST_MESSAGE
+        parsed = merged([parsed], ((row, "empty message", "") for row, line in enumerate(lines) if not line))
+    return parsed.renumbered(pl.Series(message * IN_MESSAGE + rows - np.searchsorted(message, message)))
 
 
 def _records(value: bytes) -> list[bytes]:
     """At least one line, so that even an empty message is accounted for."""
-    value = value.strip() if len(value) <= LARGEST_MESSAGE else b""
+    value = value.strip()
     if b"\n" not in value and not value.startswith(b"["):
         return [value]
     try:
@@ -56,7 +82,3 @@ def _records(value: bytes) -> list[bytes]:
     except orjson.JSONDecodeError:
         return [line for line in value.split(b"\n") if line.strip()]
     return [as_line(item) for item in (whole if isinstance(whole, list) else [whole])] or [b""]
-
-
-def _why_blank(value: bytes) -> str:
-    return "message too large" if len(value) > LARGEST_MESSAGE else "empty message"

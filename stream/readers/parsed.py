@@ -12,6 +12,9 @@ from .layout import Binding
 DROPPED = pl.Schema({"row": pl.Int64, "reason": pl.String, "text": pl.String, "rejected": pl.Boolean})
 _NO_FLOWS = pl.DataFrame(schema={**SCHEMA, "row": pl.Int64})
 
+UNKNOWN_LAYOUT = "unknown layout"
+IN_MESSAGE = 1 << 32  # while messages are read, a row is a message's number times this, plus an index
+
 Refusal = tuple[int, str, str]  # the row, reason and text of a record that never reached conversion
 
 
@@ -32,9 +35,10 @@ class Parsed:
         return Parsed(flows, dropped, self.binding)
 
 
-def merged(parts: Sequence[Parsed], refusals: Iterable[Refusal]) -> Parsed:
-    """The parts and the refusals as one, in the order of their rows."""
+def merged(parts: Sequence[Parsed], refusals: Iterable[Refusal], skipped: Iterable[Refusal] = ()) -> Parsed:
+    """The parts and the records that never reached one, in the order of their rows."""
     refused = [(row, why, text[:600], True) for row, why, text in refusals]
+    refused += [(row, why, text, False) for row, why, text in skipped]
     if len(parts) == 1 and not refused:
         return parts[0]
     dropped = [pl.DataFrame(refused, DROPPED, orient="row"), *(part.dropped for part in parts)]

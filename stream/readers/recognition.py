@@ -1,7 +1,7 @@
 """Chooses the layout of a source from its column names or, with no header, from a row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..addresses import pack
@@ -9,9 +9,11 @@ from ..errors import FlowprismError
 from ..flows import EXTRA
 from ..settings import Reading
 from .codes import LABEL_MEANINGS
+from .kinds import why_not_a_flow
 from .layout import FIELDS, TIME_FIELDS, UNITS, Binding, Layout, find_column, plain
 from .layouts import FLOWPRISM, LAYOUTS
 from .tables import RECORDS, TABLES
+from .volumes import HIGHEST_RATE
 
 NO_COLUMN = "-"  # in --columns: leave the field unset
 _HOW_TO_MAP = "Name them with --columns, for example --columns src_ip=From,dst_ip=To,start=When"
@@ -32,6 +34,9 @@ def check(reading: Reading) -> None:
         for word in given:
             if word not in known:
                 raise FlowprismError(f"{option}: {word!r} is not one of {', '.join(known)}")
+    for rate in reading.sampling_rates.values():
+        if not re.fullmatch("[0-9]{1,9}", rate) or not 1 <= int(rate) <= HIGHEST_RATE:
+            raise FlowprismError(f"--sampling-rates: {rate!r} is not a whole number from 1 to {HIGHEST_RATE}")
 
 
 def mapped_columns(reading: Reading) -> dict[str, str]:
@@ -54,13 +59,38 @@ def recognise_row(cells: Sequence[str], reading: Reading) -> Binding | None:
         names = layout.headerless.split(",")
         fits = layout.headerless and len(names) <= len(cells) and not "".join(cells[len(names) :]).strip()
         if fits and re.search(layout.headerless_row, " ".join(cells)):
-            named = _bind(_declared(layout, names, reading), names, Reading()).columns
-            by_number = {field: numbers[names.index(name)] for field, name in named.items()}
-            candidates.append(_bind(replace(layout, columns=by_number), numbers, reading))
+            candidates.append(by_position(layout, reading, len(cells)))
     for binding in candidates:
-        ends = [] if binding.extras else [binding.columns.get(end) for end in ("src_ip", "dst_ip")]
+        known = binding.extras or binding.layout.not_flows  # its pattern has matched; addresses may be unset
+        ends = [] if known else [binding.columns.get(end) for end in ("src_ip", "dst_ip")]
         if _serves(binding, reading) and all(end and pack(cells[int(end) - 1]) for end in ends):
             return binding
+    return None
+
+
+def by_position(layout: Layout, reading: Reading, width: int = 0) -> Binding:
+    """For rows of a layout without their header. The user's mapping may give numbers or the usual names."""
+    names = layout.headerless.split(",")
+    numbers = [str(number) for number in range(1, max(width, len(names)) + 1)]
+    named = _bind(_declared(layout, names, reading), names, Reading()).columns
+    by_number = {field: numbers[names.index(name)] for field, name in named.items()}
+    mapped = {
+        field: numbers[names.index(found)] if (found := find_column(names, name)) else name
+        for field, name in mapped_columns(reading).items()
+    }
+    return _bind(replace(layout, columns=by_number), numbers, Reading(columns=mapped))
+
+
+def why_skipped(record: Mapping[str, object], reading: Reading) -> str | None:
+    """For a record without addresses: the reason to skip it, if a layout knows its kind."""
+    for layout in LAYOUTS:
+        kind = record.get(layout.columns.get("kind", ""))
+        if (
+            isinstance(kind, str)
+            and _fits(layout, tuple(record), reading)
+            and (why := why_not_a_flow(kind, layout))
+        ):
+            return why
     return None
 
 
@@ -102,7 +132,7 @@ def require_mapped(binding: Binding, reading: Reading) -> None:
 
 def require_times(binding: Binding, reading: Reading) -> None:
     """For records that gave no time: windows by count would be wrong if a column plainly holds one."""
-    if binding.layout is not FLOWPRISM or reading.columns.get("start") == NO_COLUMN:
+    if not binding.layout.guards_times or reading.columns.get("start") == NO_COLUMN:
         return
     for name in binding.names:
         if name not in binding.columns.values() and _TIME_WORDS.search(_words(name)):
@@ -120,16 +150,19 @@ def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
             f"lacks {len(lacking)} of them: {_listed(lacking)}; found {_listed(names)}"
         )
     nearest = max(
-        (_bind(layout, names, reading) for layout in LAYOUTS), key=lambda binding: len(binding.columns)
+        (_bind(layout, names, reading) for layout in LAYOUTS if not layout.json_only),
+        key=lambda binding: len(binding.columns),
     )
     layout = nearest.layout
     wanted = {**layout.columns, **reading.columns}
-    missing = [wanted[end].split("|")[0] for end in ("src_ip", "dst_ip") if end not in nearest.columns]
+    ends = [end for end in ("src_ip", "dst_ip") if not {end, f"{end}6"} & set(nearest.columns)]
+    missing = [wanted[end].split("|")[0] for end in ends]
     if missing:
         cause = f"no column {' or '.join(missing)}, so the records have no addresses"
         cause += "" if reading.tables else ", which a model of hosts needs"
     elif layout.signature:
-        cause = f"not a known flow layout (the nearest, {layout.name}, has {layout.signature.split('|')[0]})"
+        group = next(iter(_unmet(layout, names)), layout.signature)
+        cause = f"not a known flow layout (the nearest, {layout.name}, has {re.split('[|,]', group)[0]})"
     else:
         cause = f"records with {layout.lacks} are a log of events, which need not be flows"
     return f"{cause}; found {_listed(names)}. {_HOW_TO_MAP}"
@@ -139,11 +172,20 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name.strip()[:30]) for name in names[:12]) + (", ..." if len(names) > 12 else "")
 
 
+def forbidden_key(layout: Layout, reading: Reading) -> str:
+    """The key that shows a record not to be in our own layout, unless the user says that it is."""
+    return layout.lacks if layout is FLOWPRISM and "src_ip" not in reading.columns else ""
+
+
+def _unmet(layout: Layout, names: Sequence[str]) -> list[str]:
+    return [group for group in layout.signature.split(",") if group and find_column(names, group) is None]
+
+
 def _fits(layout: Layout, names: Sequence[str], reading: Reading) -> bool:
     if layout is FLOWPRISM and "src_ip" in reading.columns:
         return True
     return (
-        (not layout.signature or find_column(names, layout.signature) is not None)
+        not _unmet(layout, names)
         and (not layout.spelling or layout.spelling in names)
         and (not layout.lacks or find_column(names, layout.lacks) is None)
     )

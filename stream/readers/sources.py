@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, AnyStr, cast
@@ -16,6 +16,8 @@ from ..errors import FlowprismError
 STDIN = "-"
 BLOCK = 24 << 20
 LONGEST_LINE = 1 << 20
+FREELY_UNPACKED = 256 << 20
+MOST_GROWTH = 200  # flow records shrink by some tens of times
 _DEEPEST = 2  # gzip files in a zip
 _NOTES = (".md", ".pdf", ".html", ".png", ".jpg", ".docx")
 _NOT_READ = {
@@ -30,30 +32,56 @@ _NOT_READ = {
 class _Filled(io.RawIOBase):
     """Reads from a pipe as from a file: a short read means the end."""
 
-    def __init__(self, pipe: io.BufferedIOBase) -> None:
+    def __init__(self, pipe: io.BufferedIOBase, count: Callable[[int], None]) -> None:
         self._pipe = pipe
+        self._count = count
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: object) -> int:
-        return self._pipe.readinto(cast(bytearray, buffer))
+        size = self._pipe.readinto(cast(bytearray, buffer))
+        self._count(size)
+        return size
 
 
-def _peekable(stream: object) -> io.BufferedReader:
-    return io.BufferedReader(_Filled(cast(io.BufferedIOBase, stream)), 1 << 16)
+class _Sizes:
+    """Of one file, in bytes: as it came, and all that has been unpacked from it."""
+
+    def __init__(self) -> None:
+        self._packed = self._unpacked = 0
+
+    def add_packed(self, size: int) -> None:
+        self._packed += size
+
+    def add_unpacked(self, size: int) -> None:
+        self._unpacked += size
+        if self._unpacked > max(FREELY_UNPACKED, MOST_GROWTH * self._packed):
+            raise FlowprismError(
+                f"the archive unpacks to over {MOST_GROWTH} times its size, which is the limit past "
+                f"{FREELY_UNPACKED >> 20} MiB; if it is sound, decompress it into standard input"
+            )
+
+
+def _peekable(stream: object, count: Callable[[int], None]) -> io.BufferedReader:
+    return io.BufferedReader(_Filled(cast(io.BufferedIOBase, stream), count), 1 << 16)
 
 
 def open_sources(path: str) -> Iterator[tuple[str, io.BufferedReader]]:
     """Each stream in the file, with a name for messages."""
+    sizes = _Sizes()
     if path == STDIN:
-        yield from _unpack("standard input", _peekable(sys.stdin.buffer), 0)
+        yield from _unpack("standard input", _peekable(sys.stdin.buffer, sizes.add_packed), 0, sizes)
         return
     with Path(path).open("rb", buffering=1 << 16) as file:
-        yield from _unpack(path, cast(io.BufferedReader, file if file.seekable() else _peekable(file)), 0)
+        sizes.add_packed(Path(path).stat().st_size)
+        stream = file if file.seekable() else _peekable(file, sizes.add_packed)
+        yield from _unpack(path, cast(io.BufferedReader, stream), 0, sizes)
 
 
-def _unpack(name: str, stream: io.BufferedReader, depth: int) -> Iterator[tuple[str, io.BufferedReader]]:
+def _unpack(
+    name: str, stream: io.BufferedReader, depth: int, sizes: _Sizes
+) -> Iterator[tuple[str, io.BufferedReader]]:
     head = stream.peek()
     for magic, what in _NOT_READ.items():
         if head.startswith(magic):
@@ -63,7 +91,9 @@ def _unpack(name: str, stream: io.BufferedReader, depth: int) -> Iterator[tuple[
     elif depth == _DEEPEST:
         raise FlowprismError(f"archives are nested more than {_DEEPEST} deep")
     elif head.startswith(b"\x1f\x8b"):
-        yield from _unpack(name, _peekable(gzip.GzipFile(fileobj=stream)), depth + 1)
+        yield from _unpack(
+            name, _peekable(gzip.GzipFile(fileobj=stream), sizes.add_unpacked), depth + 1, sizes
+        )
     else:
         with seekable(stream) as file, zipfile.ZipFile(file) as archive:
             if "[Content_Types].xml" in archive.namelist():
@@ -75,7 +105,9 @@ def _unpack(name: str, stream: io.BufferedReader, depth: int) -> Iterator[tuple[
                 if member.flag_bits & 1:
                     raise FlowprismError("the archive is encrypted; unpack it first")
                 with archive.open(member) as packed:
-                    yield from _unpack(f"{name}:{member.filename}", _peekable(packed), depth + 1)
+                    yield from _unpack(
+                        f"{name}:{member.filename}", _peekable(packed, sizes.add_unpacked), depth + 1, sizes
+                    )
 
 
 def _holds_records(member: zipfile.ZipInfo) -> bool:
@@ -98,7 +130,9 @@ def seekable(stream: io.BufferedReader) -> Iterator[IO[bytes]]:
 def blocks(stream: IO[AnyStr]) -> Iterator[AnyStr]:
     """The stream in pieces of whole lines."""
     while block := stream.read(BLOCK):
-        rest = stream.readline(LONGEST_LINE)
-        if len(rest) == LONGEST_LINE:
-            raise FlowprismError(f"a line is longer than the limit of {LONGEST_LINE >> 20} MiB")
-        yield block + rest
+        block += stream.readline(LONGEST_LINE + 1)
+        at, newline = 0, cast(AnyStr, "\n" if isinstance(block, str) else b"\n")
+        while len(block) - at > LONGEST_LINE:
+            if not (at := block.rfind(newline, at, at + LONGEST_LINE + 1) + 1):
+                raise FlowprismError(f"a line is longer than the limit of {LONGEST_LINE >> 20} MiB")
+        yield block

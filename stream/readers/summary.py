@@ -1,6 +1,7 @@
 """What `inspect` says about files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -18,7 +19,7 @@ def summarise(paths: Sequence[str], reading: Reading) -> dict[str, Any]:
     totals = dict.fromkeys(("packets", "bytes"), 0)
     labels = dict.fromkeys(LABEL_MEANINGS, 0)
     starts: list[int] = []
-    for flows in read_files(paths, reading, tally):
+    for flows in read_files(paths, replace(reading, as_written=True), tally):
         hosts.append(
             pl.concat(flows.select(high=f"{end}_high", low=f"{end}_low") for end in ("src", "dst")).unique()
         )

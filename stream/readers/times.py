@@ -37,7 +37,8 @@ class TimeReader:
         self._begun = False
 
     def read(self, raw: pl.Series, unit: str | None, layout: Layout, separator: str) -> Cells:
-        if separator and not unit and not self._begun and _SPREADSHEET_DAY.fullmatch(raw.drop_nulls()[0]):
+        first_of_a_sheet = separator and self._one_file and not self._begun
+        if first_of_a_sheet and not unit and _SPREADSHEET_DAY.fullmatch(raw.drop_nulls()[0]):
             raise FlowprismError(
                 f"the time {raw.drop_nulls()[0]} looks like a spreadsheet's count of days; format the column "
                 "as a date and time or, if these are seconds, give --units start=s,end=s"

@@ -8,7 +8,9 @@ import pytest
 
 from flowprism.stream.flows import SCHEMA
 from flowprism.stream.readers import sources
+from flowprism.stream.readers.convert import Converter
 from flowprism.stream.readers.files import read_files
+from flowprism.stream.readers.messages import read_messages
 from flowprism.stream.readers.tally import Tally
 from flowprism.stream.records import address_texts
 from flowprism.stream.settings import Reading
@@ -59,6 +61,12 @@ def read(tmp_path_factory):
         return Result(pl.concat(frames) if frames else pl.DataFrame(schema=SCHEMA), tally)
 
     return read
+
+
+@pytest.fixture(scope="session")
+def poll():
+    """Reads Kafka messages, as a newly started intake would."""
+    return lambda values, **settings: read_messages(values, Converter(Reading(**settings)))
 
 
 @pytest.fixture(scope="session")

@@ -42,7 +42,7 @@ def test_a_long_download_keeps_its_duration(read):
 def test_totals_are_split_without_changing_their_sum(read):
     rows = [(10, 1000, 200), (1, 60, 60), (2, 1000, 1), (2**64 - 1, 2**64 - 1, 5)]
     header = "SrcAddr,DstAddr,TotPkts,TotBytes,SrcBytes\n"
-    result = read(header + "".join(f"10.0.0.1,10.0.0.2,{p},{b},{s}\n" for p, b, s in rows))
+    result = read(header + "".join(f"10.0.0.1,10.0.0.2,{p},{b},{s}\n" for p, b, s in rows), as_written=True)
     assert result["packets"][:3] == [2, 1, 1]
     assert result["reverse_bytes"] == [total - sent for _, total, sent in rows]
     assert list(map(sum, zip(result["packets"], result["reverse_packets"], strict=True))) == [

@@ -2,12 +2,14 @@
 
 import json
 import os
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from flowprism.stream.errors import FlowprismError
+from flowprism.stream.readers.convert import Converter
+from flowprism.stream.readers.messages import read_messages
 from flowprism.stream.readers.summary import summarise
 from flowprism.stream.settings import Reading
 
@@ -16,9 +18,7 @@ if not (SHARED / "formats").is_dir():
     pytest.skip("the folder of real samples is absent", allow_module_level=True)
 
 EXPECTED = json.loads((SHARED / "formats/expected.json").read_text())
-READ = [
-    name for name in EXPECTED if name.startswith(("argus", "cicflowmeter", "goflow2/v2", "nprobe", "zeek"))
-]
+READ = [name for name, totals in EXPECTED.items() if "flow_records" in totals]
 
 
 def moment(text):
@@ -27,7 +27,8 @@ def moment(text):
 
 @pytest.mark.parametrize("name", READ)
 def test_totals(name):
-    found, expected = summarise([str(SHARED / "formats" / name)], Reading()), EXPECTED[name]
+    expected = EXPECTED[name]
+    found = summarise([str(SHARED / "formats" / name)], Reading(timezone=expected["assumed_zone"] or "UTC"))
     assert (found["records"], found["addresses"]) == (
         expected["flow_records"],
         expected["distinct_addresses"],
@@ -38,10 +39,34 @@ def test_totals(name):
         assert moment(found[key]) == moment(expected[f"{key}_utc"])
 
 
-@pytest.mark.parametrize("name", [name for name in EXPECTED if name not in READ])
-def test_other_collectors_are_refused(name):
-    with pytest.raises(FlowprismError, match="--columns"):
-        summarise([str(SHARED / "formats" / name)], Reading())
+def test_four_producers_agree_on_one_capture(read):
+    def sent(name):
+        """What each host sent, with bytes at the IP layer."""
+        result, totals = read((SHARED / "formats" / name).read_bytes()), Counter()
+        for end, way in (("src_ip", ""), ("dst_ip", "reverse_")):
+            for counter in ("packets", "bytes"):
+                for host, count in zip(result[end], result[way + counter], strict=True):
+                    totals[host, counter] += count or 0
+        return totals
+
+    zeek = sent("zeek/conn-underscores.log")
+    assert len(zeek) == 2 * 19
+    for name in (
+        "argus/ra-epoch.csv",
+        "nfdump/1.7.1.csv",
+        "nfdump/1.7.1-biflow.csv",
+        "nfdump/1.7.1.json",
+        "pmacct/nfacctd-epoch.jsonl",
+    ):
+        assert sent(name) == zeek, name
+
+
+@pytest.mark.parametrize("name", READ)
+def test_a_sample_in_a_message_gives_the_files_flows(read, name):
+    content = (SHARED / "formats" / name).read_bytes()
+    parsed = read_messages([content], Converter(Reading()))
+    assert parsed.flows.drop("row", "index").equals(read(content).flows)
+    assert not parsed.dropped["rejected"].any()
 
 
 @pytest.mark.parametrize(
