@@ -1,6 +1,7 @@
 """Times the services from topic to alerts beside Quix Streams, and then their latency at half that rate.
 
-It needs the `benchmark` extra. Each message holds one generated JSON flow.
+It needs the `benchmark` extra. Each message holds one generated flow: JSON in our own layout, or with
+--layout a full GoFlow2 record.
 """
 
 import argparse
@@ -9,11 +10,13 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from datetime import datetime
 from itertools import cycle, islice
 from pathlib import Path
 
+import goflow2
 import numpy as np
 import orjson
 from benchmark_files import prepare as prepare_files
@@ -24,8 +27,39 @@ from flowprism.stream.demo.traffic import Traffic
 from flowprism.stream.kafka.admin import admin
 from flowprism.stream.kafka.cluster import Cluster
 from flowprism.stream.kafka.topics import ensure
+from flowprism.stream.readers.files import read_files
+from flowprism.stream.readers.tally import Tally
+from flowprism.stream.settings import Reading
 
 LATENESS = 30
+LAYOUTS = {
+    "own": ".jsonl",
+    "goflow2-json": ".goflow2",
+    "goflow2-protobuf": ".pb",
+}  # with their files' endings
+
+
+def in_layout(traffic: Path, layout: str) -> Path:
+    path = traffic.with_suffix(LAYOUTS[layout])
+    if not path.exists():
+        flows = read_files([str(traffic)], Reading(), Tally())
+        goflow2.write(flows, path.with_suffix(".part"), layout == "goflow2-protobuf").rename(path)
+    return path
+
+
+def messages_of(traffic: Path) -> Iterator[bytes]:
+    if traffic.suffix == LAYOUTS["goflow2-protobuf"]:
+        yield from goflow2.binary_messages(traffic)
+        return
+    with traffic.open("rb") as file:
+        yield from (line[:-1] for line in file)
+
+
+def end_of(message: bytes) -> float:
+    if not message.startswith(b'{"'):
+        return goflow2.decoded(message).time_flow_end_ns / 1e9
+    flow = orjson.loads(message)
+    return flow["end"] if "end" in flow else flow["time_flow_end_ns"] / 1e9
 
 
 def send(cluster: Cluster, traffic: Path, rate: float = float("inf")) -> tuple[int, dict[int, float]]:
@@ -36,21 +70,21 @@ def send(cluster: Cluster, traffic: Path, rate: float = float("inf")) -> tuple[i
         ensure(client, {topic: (cluster.partitions, {"retention.ms": -1})})
     producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 20, "enable.idempotence": True})
     partitions, closed, sent, began = cycle(range(cluster.partitions)), {}, 0, time.time()
-    with traffic.open("rb") as file:
-        while lines := list(islice(file, 2000)):
+    with closing(messages_of(traffic)) as messages:
+        while batch := list(islice(messages, 2000)):
             while len(producer) > 90_000:
                 producer.poll(0.01)
             time.sleep(max(0, began + sent / rate - time.time()))
-            closed.setdefault(int(orjson.loads(lines[-1])["end"] - LATENESS) // 60 * 60, time.time())
-            for line in lines:
-                producer.produce(topic, line[:-1], partition=next(partitions))
+            closed.setdefault(int(end_of(batch[-1]) - LATENESS) // 60 * 60, time.time())
+            for message in batch:
+                producer.produce(topic, message, partition=next(partitions))
             producer.poll(0)
-            sent += len(lines)
+            sent += len(batch)
     producer.flush()
     return sent, closed
 
 
-def throughput(address: str, traffic: Path, model: Path, peer: bool) -> float:
+def throughput(address: str, traffic: Path, model: Path, layout: str, peer: bool) -> float:
     cluster = new_cluster(address)
     flows, _ = send(cluster, traffic)
     began = time.perf_counter()
@@ -73,6 +107,7 @@ def throughput(address: str, traffic: Path, model: Path, peer: bool) -> float:
                 cluster.topic("flows"),
                 str(flows),
                 state,
+                layout,
             ]
             other = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         print(f"Quix Streams, first to last   {other:6.1f} s  {flows / other:>9,.0f} flows/s")
@@ -122,6 +157,7 @@ def main() -> None:
     parser.add_argument("--windows", type=int, default=10)
     parser.add_argument("--flows", type=int, default=500_000, help="in each window")
     parser.add_argument("--hosts", type=int, default=120_000, help="in each window")
+    parser.add_argument("--layout", choices=LAYOUTS, default="own", help="of the messages")
     parser.add_argument("--kafka", help="an existing broker; by default one is started")
     parser.add_argument("--folder", type=Path, help="keep the generated files here")
     parser.add_argument("--no-peer", action="store_true", help="leave out Quix Streams, which takes minutes")
@@ -132,13 +168,15 @@ def main() -> None:
     ):
         folder = arguments.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
-        traffic, model = prepare_files(folder, arguments.windows, arguments.flows, arguments.hosts)
-        rate = throughput(address, traffic, model, not arguments.no_peer)
+        layout = arguments.layout
+        flows = arguments.flows if layout == "own" else arguments.flows // 2  # GoFlow2 writes each direction
+        traffic, model = prepare_files(folder, arguments.windows, flows, arguments.hosts)
+        rate = throughput(address, in_layout(traffic, layout), model, layout, not arguments.no_peer)
         minutes = 2 * arguments.windows
-        eventful = folder / f"eventful-{minutes}x{arguments.flows}-{arguments.hosts}.jsonl"
+        eventful = folder / f"eventful-{minutes}x{flows}-{arguments.hosts}.jsonl"
         if not eventful.exists():
-            Traffic(3, minutes, arguments.hosts, arguments.flows, attack_count=8 * minutes).write(eventful)
-        latency(address, eventful, model, rate / 2, Path(scratch) / "latency.log")
+            Traffic(3, minutes, arguments.hosts, flows, attack_count=8 * minutes).write(eventful)
+        latency(address, in_layout(eventful, layout), model, rate / 2, Path(scratch) / "latency.log")
 
 
 if __name__ == "__main__":
