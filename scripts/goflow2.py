@@ -67,8 +67,8 @@ def one_way(flows: pl.DataFrame) -> pl.DataFrame:
             sequence_num=pl.int_range(pl.len()),
             sampling_rate=0,
             sampler_address=pl.lit("192.0.2.1"),
-            time_flow_start_ns=pl.col("start") * 1000,
-            time_flow_end_ns=pl.col("end") * 1000,
+            time_flow_start_ns=(pl.col("start") + delay) * 1000,
+            time_flow_end_ns=(pl.col("end") + delay) * 1000,
             bytes=f"{way}bytes",
             packets=f"{way}packets",
             src_addr=f"{src}_addr",
@@ -82,7 +82,8 @@ def one_way(flows: pl.DataFrame) -> pl.DataFrame:
             **{"forwarding_status": 64, "src_as": 64500, "dst_as": 64501, "observation_domain_id": 256},
             next_hop=pl.lit("192.0.2.254"),
         )
-        for way, src, dst in (("", "src", "dst"), ("reverse_", "dst", "src"))
+        # A reply follows its request; the delay is in microseconds.
+        for way, src, dst, delay in (("", "src", "dst", 0), ("reverse_", "dst", "src", 100))
     )
     return both.fill_null(0).filter(pl.col("packets") > 0).sort("time_flow_end_ns", maintain_order=True)
 

@@ -45,9 +45,9 @@ GOFLOW2_NUMBERS = {
 PMACCT = Layout(
     "pmacct",
     {
-        "start": "timestamp_start|stamp_inserted",
-        "end": "timestamp_end",
-        "received": "timestamp_arrival|stamp_updated",
+        "start": "timestamp_start|timestamp_min|stamp_inserted",
+        "end": "timestamp_end|timestamp_max",
+        "received": "timestamp_arrival|timestamp_export|stamp_updated",
         "src_ip": "ip_src",
         "dst_ip": "ip_dst",
         "src_port": "port_src",
@@ -181,6 +181,7 @@ AWS_FIREWALL = replace(
     signature="event.event_type",
     spelling="firewall_name",
     nested=("event", *(f"event.{key}" for key in SURICATA.nested)),
+    twin_kinds=(),  # it logs traffic as netflow events only
 )
 
 AWS_VPC = Layout(
@@ -207,7 +208,7 @@ AWS_VPC = Layout(
     omits_ack=True,
     headerless="version,account-id,interface-id,srcaddr,dstaddr,srcport,dstport,protocol,packets,bytes,start,end,"
     "action,log-status",
-    headerless_row=r"^2 +\S+ +eni-\S+( +\S+){9} +(ACCEPT|REJECT|-) +(OK|NODATA|SKIPDATA)\s*$",
+    headerless_row=r"^2.{1,40} eni-\S+( +\S+){9} +(ACCEPT|REJECT|-) +(OK|NODATA|SKIPDATA)\s*$",
     separator=" ",
     guards_times=True,
 )

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .convert import Converter
-from .json_lines import Lines, as_line, count_lines
+from .json_lines import Lines, as_line
 from .json_records import split
 from .parsed import IN_MESSAGE, Parsed, merged
 from .protobuf import protobuf_messages
@@ -26,17 +26,36 @@ _HEAD = np.arange(32)
 def read_messages(values: Sequence[bytes | None], converter: Converter) -> Parsed:
     """`row` counts the messages from 0, and a further column, `index`, the records within each."""
     contents = cast(Sequence[bytes], values) if all(values) else [value or b"" for value in values]
-    sizes = np.fromiter(map(len, contents), np.int64, len(contents))
     block = b"\n".join(contents)
-    starts = np.cumsum(sizes + 1) - sizes - 1
-    data = np.frombuffer(block or b" ", np.uint8)
-    too_large = sizes > LARGEST_MESSAGE
-    objects = (data.take(starts, mode="clip") == ord("{")) & (data.take(starts + 1, mode="clip") == ord('"'))
-    if objects.all() and not too_large.any() and count_lines(block) == len(sizes) and block[-1:] != b"\n":
-        rows = np.arange(len(sizes))  # the usual poll, which is read just as it is joined
-        parsed = split(Lines(block, rows), converter.reading).converted(converter)
-        return parsed.renumbered(pl.Series(rows), pl.zeros(len(rows), pl.Int32, eager=True).alias("index"))
+    if not _one_object_each(block, len(contents)):
+        return _mixed(contents, block, converter)
+    rows = np.arange(len(contents))
+    parsed = split(Lines(block, rows), converter.reading).converted(converter)
+    return parsed.renumbered(pl.Series(rows), pl.zeros(len(rows), pl.Int32, eager=True).alias("index"))
 
+
+def _one_object_each(block: bytes, messages: int) -> bool:
+    """Whether the messages can be read just as they are joined, as is usual with JSON."""
+    if not block.startswith(b'{"'):
+        return False
+    data = np.frombuffer(block, np.uint8)
+    starts = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1])
+    longest = np.diff(starts, append=len(data) + 1).max() - 1
+    return bool(len(starts) == messages and longest <= LARGEST_MESSAGE and _opens_object(data, starts).all())
+
+
+def _opens_object(data: NDArray[np.uint8], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    first, second = (data.take(starts + step, mode="clip") for step in (0, 1))
+    opens: NDArray[np.bool_] = (first == ord("{")) & (second == ord('"'))
+    return opens
+
+
+def _mixed(contents: Sequence[bytes], block: bytes, converter: Converter) -> Parsed:
+    """Each message goes to the reader that its first bytes call for."""
+    data = np.frombuffer(block or b" ", np.uint8)
+    sizes = np.fromiter(map(len, contents), np.int64, len(contents))
+    starts = np.cumsum(sizes + 1) - sizes - 1
+    objects, too_large = _opens_object(data, starts), sizes > LARGEST_MESSAGE
     heads = data.take(starts[:, None] + _HEAD, mode="clip")
     binary = (_CONTROL[heads] & (sizes[:, None] > _HEAD)).any(1) & ~objects & ~too_large
     text = ~(objects | binary | too_large)

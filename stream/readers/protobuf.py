@@ -53,14 +53,17 @@ def protobuf_messages(block: bytes, starts: Places, ends: Places, converter: Con
     """Reads the messages that lie between these places. A row is a message and an index, by `IN_MESSAGE`."""
     wire = Wire(block)
     lengths, bodies = wire.varints(starts)
-    single = (lengths == (ends - bodies).view(np.uint64)) & (lengths <= sources.LONGEST_LINE)
+    # A message that starts with the tag of `type` has no length: 8 bytes could not hold two addresses.
+    bare = lengths == _FIELDS["type"][0] << 3
+    bodies = np.where(bare, starts, bodies)
+    single = (bare | (lengths == (ends - bodies).view(np.uint64))) & (ends - bodies <= sources.LONGEST_LINE)
     spans = [np.stack([bodies[single], ends[single], np.flatnonzero(single) * IN_MESSAGE])]
     refused = []
     for message in np.flatnonzero(~single).tolist():
         firsts, lasts, used = frames(block, int(starts[message]), int(ends[message]))
         rows = range(message * IN_MESSAGE, message * IN_MESSAGE + len(firsts))
         spans.append(np.array([firsts, lasts, rows], np.int64))
-        if used < ends[message]:
+        if used < ends[message] or not firsts:
             refused.append((rows.stop, BROKEN, _NO_LENGTH))
     found = np.concatenate(spans, 1)
     found = found[:, np.argsort(found[2])] if spans[1:] else found
@@ -79,6 +82,8 @@ def _records(wire: Wire, starts: Places, ends: Places, rows: Places, converter: 
     ]
     values, places, sound = (np.concatenate(parts, -1) for parts in zip(*pieces, strict=True))
     as_text = {name for field, name in binding.columns.items() if "_ip" not in field}
+    if not set(binding.essential) <= GOFLOW2_ADDRESSES.keys() - as_text:  # both ends must be of one type
+        as_text = set(names)
     table = {}
     for name, value, place in zip(names, values[:, sound], places[:, sound], strict=True):
         if name not in GOFLOW2_ADDRESSES:

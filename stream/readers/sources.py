@@ -131,7 +131,7 @@ def blocks(stream: IO[AnyStr]) -> Iterator[AnyStr]:
     """The stream in pieces of whole lines."""
     while block := stream.read(BLOCK):
         block += stream.readline(LONGEST_LINE + 1)
-        at, newline = 0, cast(AnyStr, "\n" if isinstance(block, str) else b"\n")
+        at, newline = 0, "\n" if isinstance(block, str) else b"\n"
         while len(block) - at > LONGEST_LINE:
             if not (at := block.rfind(newline, at, at + LONGEST_LINE + 1) + 1):
                 raise FlowprismError(f"a line is longer than the limit of {LONGEST_LINE >> 20} MiB")

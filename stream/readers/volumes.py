@@ -56,6 +56,8 @@ class Volumes:
         written = pl.col(_RATE) if _RATE in flows.columns else pl.lit(0)
         written = pl.when(written <= HIGHEST_RATE).then(written).otherwise(0)
         rates = {name: int(rate) for name, rate in reading.sampling_rates.items()}
+        if _RATE not in layout.columns:  # in our own layout they may be `replay`'s, and multiplied already
+            rates = {}
         given = pl.lit(rates.pop(ANY_EXPORTER, None), pl.UInt64)
         if rates:
             given = pl.col("exporter").replace_strict(rates, default=given, return_dtype=pl.UInt64)

@@ -148,7 +148,7 @@ SAMPLES = [
     ("nfdump", json.dumps([NFDUMP], indent=1), {**ONE_WAY, "attack": None}),
     ("nfdump", json.dumps(NFDUMP).replace('"first', '"t_first').replace('"last', '"t_last'), ONE_WAY),
     ("suricata", [EVE_FLOW], TWO_WAY),
-    ("suricata", [{"firewall_name": "edge", "event": EVE_FLOW}], {**TWO_WAY, "exporter": "edge"}),
+    ("suricata", [{"firewall_name": "edge", "event": EVE_NETFLOW}], {**ONE_WAY, "exporter": "edge"}),
     ("aws-vpc", AWS, NO_FLAGS),
     (
         "aws-vpc",
@@ -214,6 +214,18 @@ def test_what_is_not_a_flow_is_skipped_and_not_rejected(read, poll, content, flo
     assert parsed.dropped.group_by("reason", "rejected").len().rows() == [
         (why, False, n) for why, n in skipped.items()
     ]
+
+
+def test_nfdumps_csv_from_a_spreadsheet(read):
+    def saved(date):
+        rows = f"{NFDUMP_NAMES}\n{NFDUMP_ROW}\nSummary{',' * 14}\n1,4900,12{',' * 12}\n".replace(",", ";")
+        return "\ufeffFlows of the week\r\n\r\n" + rows.replace("2026-01-14", date).replace("2.000", "2,000")
+
+    result = read(saved("14.01.2026"))
+    assert result.flows.equals(read(f"{NFDUMP_NAMES}\n{NFDUMP_ROW}\n").flows)
+    assert result.tally.dropped == {"trailer": 2}
+    with pytest.raises(FlowprismError, match="--date-order"):
+        read(saved("01/02/2026"))
 
 
 def test_nfdumps_empty_array(read):

@@ -30,7 +30,7 @@ BAD = [
     (b"[]", "empty message"),
     (b"null", "not JSON or a known layout"),
     (record()[:-5], "not a JSON object"),
-    (b"\x08\xff\x00", "broken protobuf"),
+    (b"\x08\xff\x00\xff", "broken protobuf"),
     (b"[" * 2000, "not a JSON object"),
     (record(note="x" * 5000), "message too large"),
     (record("many"), "bad bytes"),

@@ -141,3 +141,9 @@ def test_a_field_can_name_the_site(poll):
     values = [message(sampler_address="10.9.9.9", in_if=7), message()]
     assert poll(values, site_field="sampler_address").flows["site"].to_list() == ["10.9.9.9", "default"]
     assert poll(values, site_field="in_if").flows["site"].to_list() == ["7", "0"]
+    assert poll(values, site_field="src_addr").flows["site"].to_list() == ["10.0.0.1"] * 2
+    assert poll(values, columns={"src_ip": "in_if"}).dropped["reason"].to_list() == ["bad src_ip"] * 2
+
+
+def test_a_message_may_leave_out_the_length(poll):
+    assert poll([body(**ENDS, bytes=7), message(8)]).flows["bytes"].to_list() == [7, 8]
