@@ -106,8 +106,8 @@ def _fit(
 
 
 def _trees(model: Blend, examples: Examples, used: Tensor, recipe: Recipe) -> Forest:
-    # A few of the nodes that sent nothing are enough to show that such are benign.
-    used = used & (examples.senders | (torch.rand(len(used)) < 0.02))
+    if not examples.senders.all():  # a few of those that sent nothing are enough to show that such are benign
+        used = used & (examples.senders | (torch.rand(len(used)) < 0.02))
     chosen, stands_for = boosting.at_most(examples.labels, used)
     features = collect(
         examples, chosen, lambda x, graph, rows: model.tree_input(model.scaler(x), graph, rows)

@@ -24,8 +24,8 @@ THRESHOLD = 0.7  # above the best F1's: an operator minds a false incident more 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=STARTER)
-    parser.add_argument("--scenes", type=int, default=1500)
-    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument("--scenes", type=int, default=1300)
+    parser.add_argument("--epochs", type=int, default=120)
     arguments = parser.parse_args()
     tune_process()
     logging.basicConfig(format="%(message)s", level=logging.INFO)

@@ -85,4 +85,4 @@ def test_a_foreign_message_is_told_from_a_later_format():
     assert wire.read_header(None) is None
     assert wire.read_header([("flowprism", b"junk")]) is None
     with pytest.raises(FlowprismError, match="upgrade"):
-        wire.read_header([("flowprism", b'{"format_version": 2}')])
+        wire.read_header([("flowprism", b'{"format_version": 99}')])
