@@ -32,6 +32,7 @@ class Recipe:
     epochs: int = 60  # at most
     patience: int = 8
     learning_rate: float = 0.003
+    trees: bool = True
     dropout: float = 0.1  # of the input features
     flow_architecture: FlowArchitecture = field(default_factory=FlowArchitecture)
     # Groups of feature columns that an input may lack. Each is hidden from a tenth of the windows at every

@@ -84,8 +84,10 @@ def _fit(
     model: HostModel | FlowModel, examples: Examples, recipe: Recipe, device: torch.device, progress: Progress
 ) -> Report:
     fit_scaler(model.scaler, examples)
-    model.trees = _trees(model, examples, examples.training, recipe)
-    final_trees = _trees(model, examples, examples.training | examples.validation, recipe)
+    model.trees, final_trees = (
+        _trees(model, examples, used, recipe) if recipe.trees else None
+        for used in (examples.training, examples.training | examples.validation)
+    )
     model.to(device)
     best_epoch, epochs = fit_network(model.network, model.scaler, examples, recipe, progress)
 
@@ -93,7 +95,8 @@ def _fit(
     scores = predict(model, examples, examples.validation)
     model.threshold = metrics.best_threshold(scores, truth, worth)
     # With all else settled, the trees can learn from the validation examples too, which are the latest.
-    model.trees = final_trees.to(device)
+    model.trees = final_trees
+    model.to(device)
     return Report(
         epochs=epochs,
         best_epoch=best_epoch,

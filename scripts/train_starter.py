@@ -19,13 +19,14 @@ from flowprism.stream.runtime import tune_process
 from flowprism.stream.settings import STARTER, Windowing
 
 THRESHOLD = 0.7  # above the best F1's: an operator minds a false incident more than a late one
+CROWD = 12
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=STARTER)
     parser.add_argument("--scenes", type=int, default=1300)
-    parser.add_argument("--epochs", type=int, default=120)
+    parser.add_argument("--epochs", type=int, default=160)
     arguments = parser.parse_args()
     tune_process()
     logging.basicConfig(format="%(message)s", level=logging.INFO)
@@ -35,10 +36,13 @@ def main() -> None:
         hosts += scene_graphs(TRAINING, number)
         for graphs in scene(TRAINING, number).graphs() if number % 10 == 0 else ():
             flows.add(graphs)
+    for graph in hosts:  # a few of a flood's sources teach as much as all
+        graph.y[(graph.y == 1).nonzero()[CROWD:]] = -1
     examples = Examples(hosts, balanced=False)
     logging.info("%d windows, %d host-windows", len(hosts), len(examples.labels))
 
-    device, recipe = choose_device(), Recipe(epochs=arguments.epochs, patience=25, dropout=0.02)
+    # Trees see too small a sample to learn the rare look-alikes.
+    device, recipe = choose_device(), Recipe(epochs=arguments.epochs, patience=60, dropout=0.02, trees=False)
     model, report = train(examples, recipe, device, lambda epoch: logging.info("%s", epoch))
     model.threshold = THRESHOLD
     flagged = predict(model, examples, examples.validation) >= THRESHOLD
@@ -51,7 +55,9 @@ def main() -> None:
     shuffled = [
         lessons.flows[index] for index in torch.randperm(len(lessons.flows), generator=torch.manual_seed(0))
     ]
-    flow_model, report = train_edges(shuffled, recipe_for("flows", replace(recipe, epochs=12)), device)
+    flow_model, report = train_edges(
+        shuffled, recipe_for("flows", replace(recipe, epochs=12, trees=True)), device
+    )
     logging.info("%s", report)
     logging.info(
         "%s", file.save(file.Detector(card_for(lessons, Windowing()), model, flow_model), arguments.out).name
