@@ -24,12 +24,16 @@ class Card:
     usual: list[float] = field(
         default_factory=list
     )  # the features' scaled means at a site that it was fitted to
+    device_features: list[str] = field(default_factory=list)
+    device_thresholds: dict[str, float] = field(default_factory=dict)  # by site
     # These are filled in on saving.
     name: str = ""  # a digest of the rest of the file
     architecture: dict[str, Any] = field(default_factory=dict)
     threshold: float = 0.5
     flow_architecture: dict[str, Any] | None = None  # None: there is no flow model
     flow_threshold: float = 0.5
+    device_architecture: dict[str, Any] | None = None  # None: there is no model of optical devices
+    device_threshold: float = 0.5
 
     def threshold_for(self, site: str) -> float:
         return self.site_thresholds.get(site, self.threshold)

@@ -19,7 +19,7 @@ from .host_model import HostModel
 from .network import Architecture
 from .ticl import FlowArchitecture
 
-_FLOWS = "flows."  # before the names of the flow model's tensors
+_FLOWS, _DEVICES = "flows.", "devices."  # before the names of those models' tensors
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,12 @@ class Detector:
     card: Card
     hosts: HostModel
     flows: FlowModel | None = None
+    devices: HostModel | None = None
+
+
+def with_devices_of(detector: Detector, other: Detector) -> Detector:
+    own = {"device_features": other.card.device_features, "device_thresholds": other.card.device_thresholds}
+    return replace(detector, card=replace(detector.card, **own), devices=other.devices)  # type: ignore[arg-type]
 
 
 def _name(fields: dict[str, Any], tensors: dict[str, Tensor]) -> str:
@@ -46,8 +52,9 @@ def save(detector: Detector, path: Path) -> Card:
 
 
 def dumps(detector: Detector) -> bytes:
-    hosts, flows = detector.hosts, detector.flows
+    hosts, flows, devices = detector.hosts, detector.flows, detector.devices
     state = hosts.state_dict() | (flows.state_dict(prefix=_FLOWS) if flows else {})
+    state |= devices.state_dict(prefix=_DEVICES) if devices else {}
     tensors = {key: value.cpu().contiguous() for key, value in state.items()}
     card = replace(
         detector.card,
@@ -55,6 +62,8 @@ def dumps(detector: Detector) -> bytes:
         threshold=hosts.threshold,
         flow_architecture=asdict(flows.network.architecture) if flows else None,
         flow_threshold=flows.threshold if flows else 0.5,
+        device_architecture=asdict(devices.network.architecture) if devices else None,
+        device_threshold=devices.threshold if devices else 0.5,
     )
     fields = {"format_version": FORMAT_VERSION, **asdict(card)}
     fields["name"] = _name(fields, tensors)
@@ -70,20 +79,30 @@ def load(model: Path | bytes, device: torch.device) -> Detector:
         raise ModelError(f"{path} is damaged ({error})") from error
     if _name(fields, tensors) != card.name:
         raise ModelError(f"{path} is damaged: its content does not match its checksum")
+    flows = devices = None
     try:
-        hosts, flows = HostModel(len(card.features), Architecture(**card.architecture), card.threshold), None
         if card.flow_architecture is not None:
-            architecture = FlowArchitecture(**card.flow_architecture)
-            flows = FlowModel(len(card.flow_features), architecture, card.flow_threshold)
-            own = [key for key in tensors if key.startswith(_FLOWS)]
-            _fill(flows, {key.removeprefix(_FLOWS): tensors.pop(key) for key in own}, device)
-        _fill(hosts, tensors, device)
+            flows = FlowModel(
+                len(card.flow_features), FlowArchitecture(**card.flow_architecture), card.flow_threshold
+            )
+            _fill(flows, tensors, _FLOWS, device)
+        if card.device_architecture is not None:
+            devices = HostModel(
+                len(card.device_features), Architecture(**card.device_architecture), card.device_threshold
+            )
+            _fill(devices, tensors, _DEVICES, device)
+        hosts = HostModel(len(card.features), Architecture(**card.architecture), card.threshold)
+        _fill(hosts, tensors, "", device)
     except (RuntimeError, TypeError) as error:
         raise ModelError(f"{path} does not hold the network that it describes: {error}") from error
-    return Detector(card, hosts, flows)
+    return Detector(card, hosts, flows, devices)
 
 
-def _fill(model: HostModel | FlowModel, tensors: dict[str, Tensor], device: torch.device) -> None:
-    model.trees = Forest() if "trees.value" in tensors else None
-    model.load_state_dict(tensors)
+def _fill(
+    model: HostModel | FlowModel, tensors: dict[str, Tensor], prefix: str, device: torch.device
+) -> None:
+    """Takes the tensors with the prefix out of `tensors`."""
+    own = {key.removeprefix(prefix): tensors.pop(key) for key in list(tensors) if key.startswith(prefix)}
+    model.trees = Forest() if "trees.value" in own else None
+    model.load_state_dict(own)
     model.to(device)

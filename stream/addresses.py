@@ -67,6 +67,11 @@ def network_of(text: str) -> Network | None:
         return None
 
 
+def is_meant_as_address(text: str) -> bool:
+    """Whether text that is no address or prefix is a slip for one, and not a device's name."""
+    return bool(re.fullmatch(r"[\d.*-]*(/\d*)?|[\da-fA-F]*:[\da-fA-F]*:[\w:./]*(?<![g-zG-Z])", text))
+
+
 def as_bits(network: Network) -> tuple[int, int]:
     """Its first address and its length, in their IPv6 form."""
     base = int(network.network_address) | (IPV4_PREFIX if network.version == 4 else 0)

@@ -14,16 +14,18 @@ import orjson
 from .alerts.alert import Alert
 from .alerts.allowlist import Allowlist
 from .alerts.incidents import Incidents
-from .feedback.kept import windows_to_keep
+from .feedback.kept import rounds_to_keep, windows_to_keep
 from .feedback.rules import Rules
 from .feedback.store import LocalStore
+from .flows import TELEMETRY
 from .offline import ordered_flows, windows_of
+from .optical.rounds import Rounds
 from .readers.tally import Tally
 from .runtime import ahead
 from .score_files import FLOW_COLUMNS, NODE_COLUMNS, ScoreFile
 from .settings import Reading, Windowing
 from .windows.exporters import Silence
-from .windows.graphs import Graphs
+from .windows.stage import Window
 from .windows.table import Table
 
 if TYPE_CHECKING:
@@ -71,7 +73,7 @@ def detect(
 
 
 def _alerts(
-    items: Iterator[Graphs | Table | Silence], scorer: "Scorer", outputs: Outputs, with_site: bool
+    items: Iterator[Window | Silence], scorer: "Scorer", outputs: Outputs, with_site: bool
 ) -> Iterator[list[Alert]]:
     node_file = outputs.scores and ScoreFile(outputs.scores, NODE_COLUMNS, with_site)
     flow_file = outputs.flow_scores and ScoreFile(outputs.flow_scores, FLOW_COLUMNS, with_site)
@@ -82,6 +84,12 @@ def _alerts(
             continue
         if isinstance(item, Table):
             scores, alerts = scorer.score_table(item)
+        elif isinstance(item, Rounds):
+            scores = scorer.score_rounds(item)
+            outcome = scorer.judge_rounds(item, scores, incidents[item.site + TELEMETRY])
+            alerts = outcome.alerts
+            if outputs.store:
+                outputs.store.put("windows", ((w.key, w.dumps()) for w in rounds_to_keep(item, outcome)))
         else:
             scored = scorer.score(item)
             outcome = scorer.judge(item, scored, incidents[item.site])

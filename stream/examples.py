@@ -16,6 +16,7 @@ from .errors import FlowprismError
 from .flows import extras_of
 from .windows.flow_features import MOST_TOGETHER, describe_flows, flow_ends
 from .windows.graphs import Graphs
+from .windows.stage import Window
 from .windows.table import Table, feature_names
 from .windows.vocabulary import NAMES
 
@@ -101,10 +102,10 @@ def in_time(graphs: Iterable[Data]) -> list[Data]:
     return sorted(graphs, key=lambda graph: graph.time)
 
 
-def bounded(windows: Iterable[Graphs | Table]) -> Iterator[Graphs | Table]:
+def bounded(windows: Iterable[Window]) -> Iterator[Window]:
     nodes = 0
     for part in windows:
-        nodes += len(part.records if isinstance(part, Table) else part.addresses)
+        nodes += len(part.records) if isinstance(part, Table) else part.features.shape[1]
         if nodes > MOST_NODES:
             raise FlowprismError(
                 f"the windows hold more than {MOST_NODES:,} hosts or records in all, the limit for training; "
@@ -115,14 +116,14 @@ def bounded(windows: Iterable[Graphs | Table]) -> Iterator[Graphs | Table]:
         raise FlowprismError("there are no flows to train on")
 
 
-def lessons_of(windows: Iterable[Graphs | Table], seed: int = 0) -> Lessons:
+def lessons_of(windows: Iterable[Window], seed: int = 0) -> Lessons:
     """From every site's windows."""
     hosts: list[Data] = []
     flows, tables = FlowSample(seed), []
     for part in bounded(windows):
         if isinstance(part, Table):
             tables.append(part)
-        else:
+        elif isinstance(part, Graphs):
             hosts += host_graphs(part)
             flows.add(part)
     if not tables:

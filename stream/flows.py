@@ -38,6 +38,10 @@ SCHEMA = pl.Schema(
 # table's own columns.
 EXTRA = "extra:"
 
+# An optical reading has `device` and these: dBm, dBm, dB, a ratio and dB. Its time is `end`.
+MEASURES = ("in_power", "out_power", "osnr", "ber", "q")
+TELEMETRY = "\x1ftelemetry"  # after a site's name: its readings are a stream apart from its flows
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -51,6 +55,14 @@ def extras_of(flows: pl.DataFrame) -> list[str]:
 
 def by_site(flows: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """Split on the `site` column, which readers add only when told where the site is written."""
+    if "device" in flows.columns:
+        is_reading = pl.col("device").is_not_null()
+        others = by_site(flows.filter(~is_reading).drop("device", *MEASURES))
+        return others | {site + TELEMETRY: own for site, own in _by_site(flows.filter(is_reading)).items()}
+    return _by_site(flows)
+
+
+def _by_site(flows: pl.DataFrame) -> dict[str, pl.DataFrame]:
     if "site" not in flows.columns:
         return {DEFAULT_SITE: flows} if len(flows) else {}
     parts = flows.partition_by("site", as_dict=True, include_key=False)

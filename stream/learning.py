@@ -17,8 +17,8 @@ from .windows.vocabulary import FEATURES, optional_groups
 
 
 def recipe_for(level: str, recipe: Recipe) -> Recipe:
-    """Hosts and flows may lack fields, and a table's records may not."""
-    features = {"hosts": FEATURES, "flows": FLOW_FEATURES, "records": ()}[level]
+    """Hosts and flows may lack fields, and records and devices may not."""
+    features = {"hosts": FEATURES, "flows": FLOW_FEATURES}.get(level, ())
     return replace(recipe, optional=list(optional_groups(features).values()))
 
 

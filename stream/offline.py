@@ -7,15 +7,14 @@ import polars as pl
 
 from .errors import FlowprismError
 from .flows import MOST_SITES, by_site
+from .optical.stage import Polling
 from .readers.files import read_files
 from .readers.ordering import in_order, with_times
 from .readers.tally import Tally
 from .settings import Reading, Windowing
 from .windows.exporters import Silence
-from .windows.graphs import Graphs
 from .windows.panes import END_OF_TIME
-from .windows.stage import Windows
-from .windows.table import Table
+from .windows.stage import Window, Windows, stage_for
 
 log = logging.getLogger(__name__)
 
@@ -27,16 +26,16 @@ def ordered_flows(
     return in_order(with_times(read_files(paths, reading, tally), windowing))
 
 
-def graphs_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs | Table]:
+def graphs_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Window]:
     return (item for item in windows_of(ordered, windowing) if not isinstance(item, Silence))
 
 
-def windows_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Graphs | Table | Silence]:
-    sites: dict[str, Windows] = {}
+def windows_of(ordered: Iterator[pl.DataFrame], windowing: Windowing) -> Iterator[Window | Silence]:
+    sites: dict[str, Windows | Polling] = {}
     for flows in ordered:
         for site, part in by_site(flows).items():
             if site not in sites:
-                sites[site] = Windows(site, windowing)
+                sites[site] = stage_for(site, windowing)
             sites[site].add(part)
         if len(sites) > MOST_SITES:
             raise FlowprismError(f"the records name more than {MOST_SITES:,} sites; check --site-field")

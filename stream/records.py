@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from .addresses import IPV4_PREFIX, Addresses, to_text
-from .flows import EXTRA, SECOND, extras_of
+from .flows import EXTRA, MEASURES, SECOND, extras_of
 from .windows.grouping import group
 
 _AS_THEY_ARE = (
@@ -37,6 +37,9 @@ def as_records(flows: pl.DataFrame) -> pl.DataFrame:
     label = pl.col("attack").replace_strict({True: "attack", False: "benign"}, return_dtype=pl.String)
     further = {"label": pl.col("label") if "label" in flows.columns else label}
     further |= {"site": pl.col("site")} if "site" in flows.columns else {}
+    if "device" in flows.columns:
+        records = flows.select(_seconds(end).alias("time"), "device", *MEASURES, **further)
+        return records.select(column.name for column in records if column.count())
     if extras := extras_of(flows):
         own = (pl.col(EXTRA + name).alias(name) for name in extras)
         return flows.select("record", _seconds(end).alias("received"), *own, **further)

@@ -7,10 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .flows import iso_time
+from .optical.rounds import Rounds
 from .records import address_texts
 from .windows.exchanges import NEVER, NO_PORT, NO_PROTOCOL
 from .windows.flow_features import flow_ends
 from .windows.graphs import Graphs
+from .windows.stage import Window
 from .windows.table import Table
 
 NODE_COLUMNS = "window_start,node,score"
@@ -28,11 +30,14 @@ class ScoreFile:
         self._with_site = with_site
         file.write((columns + ",site" * with_site + "\n").encode())
 
-    def write_nodes(self, item: Graphs | Table, scores: NDArray[np.float64]) -> None:
+    def write_nodes(self, item: Window, scores: NDArray[np.float64]) -> None:
         if isinstance(item, Table):
             self._write(
                 item.site, pl.repeat(iso_time(item.start), len(scores), eager=True), item.names, scores
             )
+        elif isinstance(item, Rounds):
+            names = pl.Series([as_text(name) for name in item.devices] * len(item.starts))
+            self._write(item.site, _starts(item).gather(item.window), names, scores)
         else:
             self._write(item.site, _starts(item).gather(item.window), address_texts(item.addresses), scores)
 
@@ -59,5 +64,5 @@ class ScoreFile:
         self._file.write(table.write_csv(include_header=False).encode())
 
 
-def _starts(graphs: Graphs) -> pl.Series:
+def _starts(graphs: Graphs | Rounds) -> pl.Series:
     return pl.Series([iso_time(start) for start in graphs.starts.tolist()])

@@ -1,6 +1,6 @@
 """The settings of the stages. This module is light, so that the command line can import it at once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from math import gcd
@@ -41,6 +41,10 @@ class Windowing:
     window_records: int = 10_000  # for input without times
     silence: float = 300.0  # seconds without an exporter's flows, before that is an alert
     local_nets: tuple[IPv4Network | IPv6Network, ...] = PRIVATE_NETS
+    # For optical telemetry.
+    topology: Sequence[tuple[str, str]] = ()  # fibres, in the light's direction
+    limits: Mapping[str, float] = field(default_factory=dict)  # these go over the defaults
+    rebase_after: float = 0.0  # seconds off its baseline, before a device learns a new one; 0 is never
 
     def __post_init__(self) -> None:
         if not 0.001 <= self.step <= self.window <= LONGEST_WINDOW:

@@ -9,6 +9,7 @@ from hypothesis import settings
 from making import cli, kdd_rows
 
 from flowprism.stream.cli import flowprism
+from flowprism.stream.demo.mesh import Mesh
 from flowprism.stream.demo.traffic import Traffic
 from flowprism.stream.runtime import tune_process
 
@@ -53,6 +54,19 @@ def table(tmp_path_factory):
 def table_model(table):
     cli("train", table, "--out", table.with_name("model"), "--epochs", 3, "--window-records", 250)
     return table.with_name("model")
+
+
+@pytest.fixture(scope="session")
+def mesh():
+    return Mesh(seed=7, size=60, rounds=300, fault_count=8)
+
+
+@pytest.fixture(scope="session")
+def mesh_files(mesh, tmp_path_factory):
+    """As a command's arguments."""
+    readings, fibres = (tmp_path_factory.mktemp("mesh") / name for name in ("readings.csv", "fibres.csv"))
+    mesh.write(readings, fibres)
+    return readings, "--topology", fibres
 
 
 @pytest.fixture(scope="session")

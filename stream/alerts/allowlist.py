@@ -72,12 +72,12 @@ class Allowlist:
         return covered
 
     def covers_device(self, site: str, name: str, kind: str, start: int) -> bool:
-        """An exporter is often named by its address."""
+        """An exporter is often named by its address. A rule on a device covers its ports."""
         if network := network_of(name):
             address = np.array([divmod(as_bits(network)[0], 1 << 64)], np.uint64)
             return bool(self.covers(site, address, np.array([KINDS.index(kind)]), np.array([start]))[0])
         return any(
-            rule.node.casefold() == name.casefold()
+            f"{name}/".casefold().startswith(f"{rule.node}/".casefold())
             and rule.site in (None, site)
             and rule.kind in (None, kind)
             and start < (rule.until or FOR_EVER)

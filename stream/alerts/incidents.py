@@ -47,13 +47,14 @@ class Incidents:
         self.open: dict[Key, Incident] = {}
         self.now = 0
         self.hushed: dict[str, bool] = {}  # the exporters whose silence the allowlist has hidden
+        self.recent: dict[str, int] = {}  # the devices that have lately had a fault, and when
 
-    def expire(self, start: int) -> Iterator[Incident]:
+    def expire(self, start: int, quiet: int = QUIET) -> Iterator[Incident]:
         """Close those that have been quiet up to the window that begins at `start`."""
         went_back, self.now = start < self.now, start
         while self.open:
             key, oldest = next(iter(self.open.items()))
-            if not went_back and start - (oldest.last + oldest.length) < max(QUIET, 2 * oldest.length):
+            if not went_back and start - (oldest.last + oldest.length) < max(quiet, 2 * oldest.length):
                 break
             yield self.open.pop(key)
 
@@ -82,7 +83,7 @@ class Incidents:
                 held_back += 1
                 continue
             incident.windows += start != incident.last or not incident.windows  # a window can come in pieces
-            incident.last = start
+            incident.last, incident.length = start, length
             incident.peak = max(incident.peak, named[key].score)
             if named[key].kind != "anomaly":
                 incident.kind, incident.technique = named[key].kind, named[key].technique

@@ -14,7 +14,8 @@ TECHNIQUES = {
     "beaconing": "T1071",
     "exfiltration": "T1048",
     "anomaly": None,
-    "exporter_silent": None,
+    **dict.fromkeys(("exporter_silent", "device_silent", "past_limit")),
+    **dict.fromkeys(("loss_of_signal", "added_loss", "degradation", "excess_power")),
 }
 REFLECTION = "T1498.002"
 KINDS = tuple(TECHNIQUES)

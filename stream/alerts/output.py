@@ -40,7 +40,9 @@ class AlertWriter:
     def _row(self, alert: Alert) -> None:
         if not self.alerts:
             self._console.print(
-                _line("WINDOW (UTC)", "STATUS", "KIND", "SCORE", "INCIDENT", "ROLE", "NODE"), style="bold"
+                _line("WINDOW (UTC)", "STATUS", "KIND", "SCORE", "INCIDENT", "ROLE", "NODE"),
+                style="bold",
+                soft_wrap=True,
             )
         node = alert.node if alert.site == DEFAULT_SITE else f"{alert.node} at {alert.site}"
         time = alert.window_start[:19].replace("T", " ")

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,11 @@ from ...model.blend import choose_device
 from ...model.graph import Graph
 from ...model.host_model import Scored
 from ..errors import FlowprismError
-from ..flows import extras_of, iso_time
+from ..flows import TELEMETRY, extras_of, iso_time
+from ..optical import scoring as optical
+from ..optical.features import DEVICE_NAMES
+from ..optical.rounds import Rounds
+from ..settings import STARTER
 from ..windows.exporters import Silence
 from ..windows.flow_features import FLOW_NAMES
 from ..windows.graphs import Graphs
@@ -44,7 +49,9 @@ class Outcome:
     """Of scoring some windows."""
 
     alerts: list[Alert] = field(default_factory=list)
-    named: dict[int, dict[str, Suspect]] = field(default_factory=dict)  # by window, and then by incident
+    named: dict[int, dict[str, Index]] = field(
+        default_factory=dict
+    )  # by window: each incident's flagged nodes
     told: set[int] = field(default_factory=set)  # the windows that an alert has its evidence from
 
 
@@ -107,7 +114,7 @@ class Scorer:
             told += [named[incident.node, incident.role] for _, incident in news]
             outcome.told |= {index} if news else set()
             outcome.named[index] = {
-                _incident_id(graphs.site, incidents.open[key]): suspect
+                _incident_id(graphs.site, incidents.open[key]): suspect.sources
                 for key, suspect in named.items()
                 if key in incidents.open
             }
@@ -125,6 +132,39 @@ class Scorer:
             suspect, evidence = next(explained)
             evidence |= {"held_back": held_back} if held_back else {}
             outcome.alerts.append(self._alert(graphs.site, incident, status, suspect.score, evidence))
+        return outcome
+
+    @cached_property
+    def optical(self) -> file.Detector:
+        """The detector with a model of devices: its own, or else the starter's."""
+        if self.detector.devices:
+            return self.detector
+        return file.with_devices_of(self.detector, file.load(STARTER, self.model.device))
+
+    @cached_property
+    def device_columns(self) -> Index:
+        return places(self.optical.card.device_features, DEVICE_NAMES, f"model {self.card.name}")
+
+    def score_rounds(self, rounds: Rounds) -> NDArray[np.float64]:
+        assert self.optical.devices
+        return optical.score_rounds(self.optical.devices, self.device_columns, rounds)
+
+    def judge_rounds(self, rounds: Rounds, scores: NDArray[np.float64], incidents: Incidents) -> Outcome:
+        assert self.optical.devices
+        site, outcome = rounds.site, Outcome()
+        threshold = self.card.device_thresholds.get(site, self.optical.devices.threshold)
+        for found in optical.findings(rounds, scores, threshold, incidents, self.allowlist, self.suppressed):
+            outcome.alerts += [self._closing(site, incident, "Normal since") for incident in found.closed]
+            for status, incident, evidence in found.told:
+                outcome.alerts.append(
+                    self._alert(site, incident, status, found.faults[incident.node].score, evidence)
+                )
+                outcome.told.add(found.index)
+            outcome.named[found.index] = {
+                _incident_id(site, incidents.open[name, "device"]): np.array([fault.device, *fault.seen_by])
+                for name, fault in found.faults.items()
+                if (name, "device") in incidents.open
+            }
         return outcome
 
     def _explain(self, graphs: Graphs, scored: Scored, suspects: list[Suspect]) -> list[dict[str, Any]]:
@@ -152,7 +192,7 @@ class Scorer:
     def finish(self, site: str, incidents: Incidents) -> list[Alert]:
         """The input has ended or gone quiet: close what is still open."""
         return [
-            self._closing(site, incident, "No more flows have come; last seen")
+            self._closing(site.removesuffix(TELEMETRY), incident, "No more has come; last seen")
             for incident in incidents.close_all()
         ]
 

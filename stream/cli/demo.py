@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from .models import retrain_on
 
 if TYPE_CHECKING:
     from ..alerts.alert import Alert
+    from ..demo.mesh import Mesh
     from ..demo.traffic import Traffic
     from ..feedback.store import LocalStore
 
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 def demo(out: Path | None, seed: int, device: str) -> None:
     """Run the whole loop on generated traffic, with no broker and no download."""
     from ..alerts.output import AlertWriter
+    from ..demo.mesh import Mesh
     from ..demo.traffic import Traffic
     from ..feedback.store import LocalStore
     from ..feedback.verdicts import to_message
@@ -50,7 +53,9 @@ def demo(out: Path | None, seed: int, device: str) -> None:
         )
 
         log.info("1. Day one: half an hour of generated traffic, the starter model, and no labels.\n")
-        opened = [a for a in _detect(past, folder / "demo-past.jsonl", store, device) if a.status == "open"]
+        opened = [
+            a for a in _detect(past.write(folder / "demo-past.jsonl"), store, device) if a.status == "open"
+        ]
         AlertWriter("table").write(opened)
         _summarise(past, opened)
 
@@ -62,7 +67,10 @@ def demo(out: Path | None, seed: int, device: str) -> None:
         retrain_on(store, seed, device)
 
         log.info("\n3. The next day: other hosts run the inventory agent, and there are new attacks.")
-        _summarise(today, _detect(today, folder / "demo-today.jsonl", store, device))
+        _summarise(today, _detect(today.write(folder / "demo-today.jsonl"), store, device))
+
+        log.info("\n4. Half an hour of telemetry from a generated optical mesh, with four faults.\n")
+        _optical(Mesh(seed), folder, store, device)
         (folder / "demo.safetensors").write_bytes(Versions(store.read("models")).current.content)
     if out:
         log.info("\nNext: flowprism alerts --store %s", place)
@@ -70,14 +78,32 @@ def demo(out: Path | None, seed: int, device: str) -> None:
         log.info("\nTo keep the files, the store and the model, run `flowprism demo --out DIR`.")
 
 
-def _detect(traffic: "Traffic", path: Path, store: "LocalStore", device: str) -> list["Alert"]:
+def _detect(
+    path: Path, store: "LocalStore", device: str, topology: Sequence[tuple[str, str]] = ()
+) -> list["Alert"]:
     from ..detection import Outputs, detect
     from ..feedback.versions import Versions
     from ..readers.tally import Tally
 
-    model, files = Versions(store.read("models")).current.content, [str(traffic.write(path))]
-    found = detect(files, model, Reading(), Windowing(), Tally(), Outputs(store=store), device)
+    model, files = Versions(store.read("models")).current.content, [str(path)]
+    found = detect(
+        files, model, Reading(), Windowing(topology=topology), Tally(), Outputs(store=store), device
+    )
     return [alert for alerts in found for alert in alerts]
+
+
+def _optical(mesh: "Mesh", folder: Path, store: "LocalStore", device: str) -> None:
+    from ..alerts.output import AlertWriter
+
+    mesh.write(folder / "demo-optical.csv", folder / "demo-fibres.csv")
+    opened = [
+        a for a in _detect(folder / "demo-optical.csv", store, device, mesh.topology) if a.status == "open"
+    ]
+    AlertWriter("table").write(opened)
+    click.echo("\nPlanted in the generated mesh, on the span before:")
+    for fault in mesh.faults:
+        name = mesh.devices[fault.device].name
+        click.echo(f"  {fault.kind:<17}{name:<17}{'found' if name in {a.node for a in opened} else 'MISSED'}")
 
 
 def _summarise(traffic: "Traffic", alerts: list["Alert"]) -> None:

@@ -74,6 +74,7 @@ def _levels(value: Any) -> tuple[str, ...]:
 @options.step
 @options.window_records
 @options.local_nets
+@options.optical
 @options.device
 @options.reading
 def evaluate(

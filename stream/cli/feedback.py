@@ -42,9 +42,11 @@ def complain(complaints: list[str]) -> None:
 
 
 @options.command
-@click.argument("words", nargs=-1, metavar="ID|ADDRESS attack|benign|none")
+@click.argument("words", nargs=-1, metavar="ID|NODE attack|benign|none")
 @place
-@options.option("--from", "start", metavar="TIME", help="With an address: when the missed attack began.")
+@options.option(
+    "--from", "start", metavar="TIME", help="With an address or a device: when the missed attack began."
+)
 @options.option("--to", "end", metavar="TIME", help="And when it ended.")
 @options.option("--site", metavar="NAME", help="The address's site, if there are several.")
 @options.option("--note", metavar="TEXT", help="Kept with the verdict.")
@@ -73,7 +75,7 @@ def feedback(
     store = place.open()
     if table:
         rows = [(f"{table}, line {line}", message) for line, message in typed.read_verdicts(table, reading)]
-    elif not pack(words[0]):
+    elif not (pack(words[0]) or start or end):
         rows = [(words[0], verdicts.to_message(id=words[0], verdict=words[1], note=note))]
     elif start and end:
         start, end = (iso_time(typed.read_time(text, reading)) for text in (start, end))
@@ -86,7 +88,7 @@ def feedback(
             )
         ]
     else:
-        raise click.UsageError("a verdict on an address needs --from and --to")
+        raise click.UsageError("a verdict on a host or a device needs --from and --to")
 
     sound, complaints = {}, []
     for where, message in rows:
@@ -106,11 +108,11 @@ def feedback(
 
 
 def _node(value: object) -> str:
-    from ..addresses import network_of
+    from ..addresses import is_meant_as_address, network_of
     from ..alerts.allowlist import shortest
 
     text = str(value).strip()
-    if not network_of(text) and re.fullmatch(r"[\d.*-]*(/.*)?|[\da-fA-F]*:[\da-fA-F]*:.*", text):
+    if not network_of(text) and is_meant_as_address(text):
         raise ValueError(f"{text!r} is not an address, or a prefix such as 10.1.0.0/16")
     return shortest(text)
 

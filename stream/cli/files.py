@@ -18,14 +18,17 @@ log = logging.getLogger(__name__)
 @options.command
 @options.files
 @options.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.topology
 @options.reading
-def inspect(files: tuple[str, ...], as_json: bool, reading: Reading) -> None:
+def inspect(
+    files: tuple[str, ...], as_json: bool, topology: tuple[tuple[str, str], ...] | None, reading: Reading
+) -> None:
     """Say what is read in flow files. `-` is standard input."""
     import json
 
     from ..readers.summary import summarise
 
-    summary = summarise(files, options.for_model(reading, None))
+    summary = summarise(files, options.for_model(reading, None), topology or ())
     if as_json:
         click.echo(json.dumps(summary))
         return
@@ -37,7 +40,7 @@ def inspect(files: tuple[str, ...], as_json: bool, reading: Reading) -> None:
     columns = summary.pop("columns")
     for name, value in summary.items():
         click.echo(
-            f"{name.replace('_', ' '):<13}{f'{value:,}' if isinstance(value, int) else value or 'none'}"
+            f"{name.replace('_', ' '):<16}{f'{value:,}' if isinstance(value, int) else value or 'none'}"
         )
     click.echo("fields")
     for field, column in columns.items():
@@ -55,6 +58,7 @@ def inspect(files: tuple[str, ...], as_json: bool, reading: Reading) -> None:
 @options.step
 @options.window_records
 @options.silence
+@options.optical
 @options.local_nets
 @options.device
 @options.reading
@@ -69,7 +73,7 @@ def detect(
     reading: Reading,
     **window: Any,
 ) -> None:
-    """Find attacking hosts in flow files. `-` is standard input."""
+    """Find attacking hosts in flow files, and faults in optical telemetry. `-` is standard input."""
     from ..alerts.output import AlertWriter
     from ..detection import Outputs
     from ..detection import detect as alerts_in

@@ -26,7 +26,12 @@ partitions = options.option(
 @options.command
 @options.files
 @cluster
-@options.option("--topic", type=values.topic, metavar="NAME", help="Where to send.  [default: PREFIX.flows]")
+@options.option(
+    "--topic",
+    type=values.topic,
+    metavar="NAME",
+    help="Where to send.  [default: PREFIX.flows, or PREFIX.telemetry]",
+)
 @partitions
 @options.option(
     "--speed", type=values.speed, default="10", metavar="N|max", help="Times faster than the capture."
@@ -51,15 +56,15 @@ def replay(
     from ..offline import ordered_flows
     from ..readers.tally import Tally
 
-    tally, topic = Tally(), topic or cluster.topic("flows")
-    send(
+    tally = Tally()
+    topics = send(
         ordered_flows(files, options.for_model(reading, None), options.windowing(None, **window), tally),
         cluster,
         topic,
         speed,
         per_message,
     )
-    log.info("Sent %s to %s.", tally, topic)
+    log.info("Sent %s to %s.", tally, " and ".join(sorted(topics)) or "no topic")
 
 
 @options.command
@@ -68,7 +73,11 @@ def replay(
 @options.model
 @options.option("--drain", is_flag=True, help="Exit once the input is processed and every window closed.")
 @options.option(
-    "--topic", "inputs", type=values.topics, metavar="NAME,...", help="Input topics.  [default: PREFIX.flows]"
+    "--topic",
+    "inputs",
+    type=values.topics,
+    metavar="NAME,...",
+    help="Input topics.  [default: PREFIX.flows,PREFIX.telemetry]",
 )
 @partitions
 @options.option(
@@ -94,6 +103,7 @@ def replay(
 @options.window
 @options.step
 @options.silence
+@options.optical
 @options.local_nets
 @options.device
 @options.reading
@@ -122,7 +132,7 @@ def run(
 
     check(reading)
     reading = options.for_model(reading, model) if model else reading
-    inputs = (inputs or (cluster.topic("flows"),)) if "intake" in services else ()
+    inputs = (inputs or cluster.inputs) if "intake" in services else ()
     as_json = log_format == "json" if log_format else not sys.stderr.isatty()
     logs.configure("run", as_json)
     supervisor = Supervisor(

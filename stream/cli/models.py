@@ -15,6 +15,8 @@ from .feedback import complain
 from .places import Place, place
 
 if TYPE_CHECKING:
+    from ..alerts.stage import Scorer
+    from ..feedback.joining import Joined
     from ..feedback.store import Store
     from ..feedback.versions import Versions
 
@@ -43,12 +45,10 @@ def retrain(place: Place, dry_run: bool, seed: int, device: str) -> None:
 
 
 def retrain_on(store: "Store", seed: int, device: str, dry_run: bool = False) -> None:
-    from ...model import file
     from ..alerts.stage import Scorer
     from ..feedback.joining import join
-    from ..feedback.retraining import Retraining, TooFew
     from ..feedback.verdicts import standing
-    from ..feedback.versions import Versions, to_message
+    from ..feedback.versions import Versions
     from ..flows import SECOND
 
     current = Scorer(Versions(store.read("models")).current.content, device)
@@ -57,22 +57,38 @@ def retrain_on(store: "Store", seed: int, device: str, dry_run: bool = False) ->
             "a model of a table's records is not retrained; label the records, and use `train`"
         )
     verdicts, faults = standing(store.read("feedback"))
-    joined = join(store, verdicts, round(current.card.window * SECOND))
+    length = round(current.card.window * SECOND)
+    hosts = join(store, verdicts, lambda window: not window.devices and window.length == length)
+    devices = join(store, verdicts, lambda window: bool(window.devices))
     complain(faults)
-    complain([f"verdict on {verdict.id}: no alert or incident has this id" for verdict in joined.unknown])
-    complain([f"verdict on {verdict.id or verdict.node}: no window of it is kept" for verdict in joined.gone])
-    click.echo(
-        f"Verdicts: {len(joined.judged)} usable, {len(joined.gone) + len(joined.unknown)} without a window, "
-        f"{len(faults)} malformed."
-    )
+    complain([f"verdict on {verdict.id}: no alert or incident has this id" for verdict in hosts.unknown])
+    complain([f"verdict on {verdict.id or verdict.node}: no window of it is kept" for verdict in hosts.gone])
+    usable, lost = len(hosts.judged) + len(devices.judged), len(hosts.gone) + len(hosts.unknown)
+    click.echo(f"Verdicts: {usable} usable, {lost} without a window, {len(faults)} malformed.")
+    if hosts.judged or not devices.judged:
+        current = _improve(store, current, hosts, False, seed, dry_run)
+    if devices.judged:
+        click.echo("For optical devices:")
+        _improve(store, current, devices, True, seed, dry_run)
+
+
+def _improve(
+    store: "Store", current: "Scorer", joined: "Joined", optical: bool, seed: int, dry_run: bool
+) -> "Scorer":
+    """Returns the model that was published, or else the current one."""
+    from ...model import file
+    from ..alerts.stage import Scorer
+    from ..feedback.retraining import Retraining, TooFew
+    from ..feedback.versions import Versions, to_message
+
     try:
-        retraining = Retraining(current.detector, current.columns, joined)
+        retraining = Retraining(current, joined, optical)
     except TooFew as cause:
         click.echo(f"Too few verdicts: {cause}. Model {current.card.name} stays.")
-        return
+        return current
     complain(
         [
-            f"verdict on {v.id or v.node}: set aside, as those on similar hosts disagree"
+            f"verdict on {v.id or v.node}: set aside, as those on similar nodes disagree"
             for v in retraining.outvoted
         ]
     )
@@ -84,22 +100,25 @@ def retrain_on(store: "Store", seed: int, device: str, dry_run: bool = False) ->
             continue
         if dry_run:
             click.echo("It is better, and is not published because of --dry-run.")
-            return
-        origin = f"retrained from {current.card.name} on {len(joined.judged)} verdicts"
-        store.append(
-            "models",
-            [to_message("published", content=file.dumps(candidate), origin=origin, comparison=comparison)],
+            return current
+        content, origin = (
+            file.dumps(candidate),
+            f"retrained from {current.card.name} on {len(joined.judged)} verdicts",
         )
-        versions = Versions(store.read("models"))
-        click.echo(f"Published model {[*versions.known][-1]}.")
+        store.append(
+            "models", [to_message("published", content=content, origin=origin, comparison=comparison)]
+        )
+        published, versions = Scorer(content, current.model.device.type), Versions(store.read("models"))
+        click.echo(f"Published model {published.card.name}.")
         if versions.pinned:
             click.echo(
                 f"Model {versions.current.card.name} is pinned; `flowprism models use latest` frees it."
             )
-        return
+        return published
     click.echo(
-        f"No candidate is better. Model {current.card.name} stays; `flowprism allow` silences single hosts."
+        f"No candidate is better. Model {current.card.name} stays; `flowprism allow` silences single nodes."
     )
+    return current
 
 
 @options.command

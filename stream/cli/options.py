@@ -185,7 +185,7 @@ silence = option(
     "--silence",
     type=values.duration,
     metavar="DURATION",
-    help="How long an exporter may send nothing.  [default: 5m]",
+    help="How long an exporter or a device may send nothing.  [default: 5m]",
 )
 local_nets = option(
     "--local-nets",
@@ -193,6 +193,27 @@ local_nets = option(
     metavar="PREFIX,...",
     help="Your own hosts, whose history outlasts any flood.  [default: private ranges]",
 )
+topology = option(
+    "--topology", type=values.topology, metavar="FILE", help="Optical fibres, as CSV with the header from,to."
+)
+_limits = option(
+    "--limits",
+    type=values.limits,
+    metavar="NAME=N,...",
+    help="Past these, optical drift is a fault.  [default: in_power=-32,osnr=12,ber=0.01,q=6,drift=6]",
+)
+_rebase = option(
+    "--rebase-after",
+    type=values.duration,
+    metavar="DURATION",
+    help="Take an optical change that has lasted so long for the new normal.  [default: never]",
+)
+
+
+def optical(function: Command) -> Command:
+    return topology(_limits(_rebase(function)))
+
+
 model = path_option(
     "--model", help="A model file from `flowprism train`.  [default: the stored one, or the starter]"
 )

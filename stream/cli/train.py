@@ -4,15 +4,17 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...model.card import read_card
 from ..errors import FlowprismError
 from ..kafka.cluster import Cluster
-from ..settings import Reading, Windowing
+from ..settings import STARTER, Reading, Windowing
 from . import options, places, values
 from .files import check_output
 
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ...model.file import Detector
+    from ...model.fitting import Epoch
+    from ...model.training import Report
+    from ..feedback.budget import Setting
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +54,9 @@ def _budgets(value: Any) -> dict[str, float]:
 @options.command
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @options.path_option("--out", required=True, help="The model file to write.")
+@options.path_option(
+    "--base", help="Keep this model's half for telemetry, or for flows.  [default: the starter]"
+)
 @options.option(
     "--alert-budget",
     type=_budgets,
@@ -75,12 +83,14 @@ def _budgets(value: Any) -> dict[str, float]:
     help="A fixed pseudo-type cutoff.  [default: adapted to each window]",
 )
 @options.local_nets
+@options.optical
 @options.device
 @options.reading
 @places.optional_cluster
 def train(
     files: tuple[str, ...],
     out: Path,
+    base: Path | None,
     alert_budget: dict[str, float] | None,
     ignore_labels: bool,
     since: float,
@@ -102,23 +112,32 @@ def train(
     windowing = options.windowing(None, **window)
     from ...model import file
     from ...model.blend import choose_device
+    from ...model.file import with_devices_of
 
     choose_device(device)
+    if base:
+        read_card(base)
     labels: Counter[bool | None] = Counter()
     ordered = _flows(files or cluster, since, options.for_model(reading, None), windowing, labels)
     if not (first := list(islice(ordered, 1))):  # with that, all the input has been read
         raise FlowprismError("there are no flows to train on")
     ordered = chain(first, ordered)
-    if "record" in first[0].columns or (labels[True] and labels[False] and not ignore_labels):
+    labelled, budgets = (
+        bool(labels[True] and labels[False] and not ignore_labels),
+        {"default": _BUDGET} | (alert_budget or {}),
+    )
+    if "device" in first[0].columns:
+        detector = _for_devices(ordered, windowing, base, None if labelled else budgets, device, seed, epochs)
+    elif "record" in first[0].columns or labelled:
         if alert_budget:
             log.warning(
                 "With labels, the threshold follows the best F1; --alert-budget needs --ignore-labels."
             )
         detector = _from_labels(ordered, windowing, device, seed, epochs, cutoff)
     else:
-        detector = _from_starter(
-            ordered, windowing, {"default": _BUDGET} | (alert_budget or {}), device, seed, ignore_labels
-        )
+        detector = _from_starter(ordered, windowing, budgets, device, seed, ignore_labels)
+    if base and "device" not in first[0].columns:
+        detector = with_devices_of(detector, file.load(base, choose_device(device)))
     log.info("Wrote model %s to %s.", file.save(detector, out).name, out)
 
 
@@ -136,12 +155,15 @@ def _flows(
     from ..readers.tally import Tally
 
     def counted() -> Iterator["pl.DataFrame"]:
-        tally = Tally()
+        tally, sorts = Tally(), set()
         for flows in (
             [recent_flows(source, since, MOST_FLOWS)]
             if isinstance(source, Cluster)
             else read_files(source or (), reading, tally)
         ):
+            sorts.add("device" in flows.columns and not flows["device"].has_nulls())
+            if len(sorts) > 1 or ("device" in flows.columns and flows["device"].has_nulls()):
+                raise FlowprismError("train on flows or on telemetry, and then on the other with --base")
             labels.update(dict(flows["attack"].value_counts().rows()))
             yield flows
         log.info("Read %s.", f"{labels.total():,} flows" if isinstance(source, Cluster) else tally)
@@ -158,37 +180,70 @@ def _from_labels(
     cutoff: float | None,
 ) -> "Detector":
     from ...model.blend import choose_device
-    from ...model.fitting import Epoch, Recipe
+    from ...model.fitting import Recipe
     from ...model.network import Architecture
     from ..examples import lessons_of
     from ..learning import fit
     from ..offline import graphs_of
 
-    live = sys.stderr.isatty()
-
-    def progress(level: str, epoch: Epoch) -> None:
-        line = f"Epoch {epoch.number:>3} on {level}: loss {epoch.loss:.4f}, "
-        line += f"validation average precision {epoch.average_precision:.4f}"
-        click.echo("\r" * live + line, err=True, nl=not live)
-
     architecture = Architecture() if cutoff is None else Architecture(cutoff=cutoff, adaptive=False)
     lessons = lessons_of(graphs_of(ordered, windowing), seed)
     detector, reports = fit(
-        lessons, windowing, Recipe(architecture, seed, epochs), choose_device(device), progress
+        lessons, windowing, Recipe(architecture, seed, epochs), choose_device(device), _progress
     )
-    click.echo(err=True, nl=live)
     for (level, report), model in zip(
         reports.items(), filter(None, (detector.hosts, detector.flows)), strict=True
     ):
-        log.info(
-            "%s: kept epoch %d of %d, from %s attack and %s benign examples.",
-            *(level.title(), report.best_epoch, report.epochs, f"{report.attacks:,}", f"{report.benign:,}"),
-        )
-        log.info(
-            "  Validated on %s: average precision %.3f, F1 %.3f at the threshold %.3f.",
-            *(report.validated_on, report.average_precision, report.f1, model.threshold),
-        )
+        _tell_report(level, report, model.threshold)
     return detector
+
+
+def _for_devices(
+    ordered: Iterator["pl.DataFrame"],
+    windowing: Windowing,
+    base: Path | None,
+    budgets: dict[str, float] | None,
+    device: str,
+    seed: int,
+    epochs: int,
+) -> "Detector":
+    """With `budgets`, labels are not used."""
+    from ...model.fitting import Recipe
+    from ..alerts.stage import Scorer
+    from ..examples import bounded
+    from ..offline import graphs_of
+    from ..optical.learning import from_labels, without_labels
+    from ..optical.rounds import Rounds
+
+    scorer = Scorer(base or STARTER, device)
+    windows = [rounds for rounds in bounded(graphs_of(ordered, windowing)) if isinstance(rounds, Rounds)]
+    if budgets:
+        detector, settings = without_labels(scorer, windows, budgets, seed)
+        _tell_settings(settings)
+        return detector
+    detector, report = from_labels(
+        scorer, windows, Recipe(seed=seed, epochs=epochs), partial(_progress, "devices")
+    )
+    _tell_report("devices", report, detector.devices.threshold if detector.devices else 0)
+    return detector
+
+
+def _progress(level: str, epoch: "Epoch") -> None:
+    line = f"Epoch {epoch.number:>3} on {level}: loss {epoch.loss:.4f}, "
+    line += f"validation average precision {epoch.average_precision:.4f}"
+    click.echo(line + "\r" * sys.stderr.isatty(), err=True, nl=not sys.stderr.isatty())
+
+
+def _tell_report(level: str, report: "Report", threshold: float) -> None:
+    click.echo("\x1b[K" * sys.stderr.isatty(), err=True, nl=False)
+    log.info(
+        "%s: kept epoch %d of %d, from %s attack and %s benign examples.",
+        *(level.title(), report.best_epoch, report.epochs, f"{report.attacks:,}", f"{report.benign:,}"),
+    )
+    log.info(
+        "  Validated on %s: average precision %.3f, F1 %.3f at the threshold %.3f.",
+        *(report.validated_on, report.average_precision, report.f1, threshold),
+    )
 
 
 def _from_starter(
@@ -217,6 +272,11 @@ def _from_starter(
         f"{count:,}",
     )
     detector, settings = fit_to_sites(flows, windowing, budgets, seed, device)
+    _tell_settings(settings)
+    return detector
+
+
+def _tell_settings(settings: dict[str, "Setting"]) -> None:
     for site, own in settings.items():
         log.info(
             "Site %r: threshold %g, which gives %d incidents in these %.1f hours%s the budget of %g a day.",
@@ -229,4 +289,3 @@ def _from_starter(
                 own.budget,
             ),
         )
-    return detector

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -51,6 +52,21 @@ def mapping(value: Any) -> dict[str, str]:
     if not all(key and item for key, _, item in pairs):
         raise ValueError(f"{value!r} is not a list such as name=value,name=value")
     return {key.strip(): item.strip() for key, _, item in pairs}
+
+
+def topology(value: Any) -> tuple[tuple[str, str], ...]:
+    from ..readers.telemetry import read_topology
+
+    return read_topology(Path(str(value)).expanduser())
+
+
+def limits(value: Any) -> dict[str, float]:
+    from ..optical.features import LIMITS
+
+    given = {name.lower(): float(number) for name, number in mapping(value).items()}
+    if set(given) - set(LIMITS) or min(given.get(name, 1) for name in ("ber", "drift")) <= 0:
+        raise ValueError(f"the limits are {', '.join(LIMITS)}, and ber and drift must be above 0")
+    return given
 
 
 def timezone(value: Any) -> str:

@@ -53,7 +53,7 @@ class Truth:
             self.captured.update((flows["end"] // GAP).unique())
             site = pl.col("site") if "site" in flows.columns else pl.lit(DEFAULT_SITE)
             self.attacks.append(
-                flows.filter("attack")
+                flows.filter("attack", pl.col("src_low").is_not_null())
                 .with_columns(site=site, name=pl.col("attack_name").fill_null("").str.to_lowercase())
                 .group_by("site", "name", "src_high", "src_low", "dst_high", "dst_low", "end")
                 .agg(start=pl.coalesce("start", "end").min(), flows=pl.len())

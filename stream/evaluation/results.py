@@ -20,7 +20,8 @@ class Result:
     curves: list[metrics.Scores] = field(default_factory=list)  # the precision at each of `RECALLS`
 
     def add(self, task: Task, attempt: Attempt) -> None:
-        scores, truth = attempt.scores[task.counted], task.truth
+        scores = attempt.scores if task.groups is None else np.maximum.reduceat(attempt.scores, task.groups)
+        scores, truth = scores[task.counted], task.truth
         flagged = scores >= attempt.threshold
         self.runs.append(
             {

@@ -26,15 +26,16 @@ def attempts(task: Task, baselines: Sequence[str], recipe: Recipe, device: torch
 
 
 def evaluate(data: Dataset, plan: Plan, device: torch.device, recipe: Recipe | None = None) -> list[Result]:
-    levels = [level for level in plan.levels if level == "node" or not data.columns]
+    levels = [level for level in plan.levels if level == "node" or data.kind == "hosts"]
     if not levels:
-        raise FlowprismError("a table without addresses has no flow level: its records are nodes")
+        raise FlowprismError("this input has no flow level: its records or devices are nodes")
     results: dict[tuple[str, str], Result] = {}
     for level in levels:
-        kind = "records" if data.columns else {"node": "hosts", "flow": "flows"}[level]
+        kind = data.kind if level == "node" else "flows"
         for seed in range(plan.seed, plan.seed + plan.seeds):
             windows, parts = data.divided(level, plan.split, seed)
             task = make_task(level, windows, parts, seed, plan.label_share)
+            task = data.by_round(task) if kind == "devices" else task
             operations = data.operations(parts, plan.split) if level == "node" else None
             own = recipe_for(kind, replace(recipe or Recipe(), seed=seed, epochs=plan.epochs))
             for attempt in attempts(task, plan.baselines, own, device):

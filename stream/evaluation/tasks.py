@@ -25,6 +25,7 @@ class Task:
     test: Tensor  # a mask of the test part
     counted: NDArray[np.bool_]  # among the test part: the labelled senders
     truth: NDArray[np.bool_]  # of those
+    groups: NDArray[np.intp] | None = None  # where each begins, if the test's nodes are counted in groups
 
 
 def divide(times: NDArray[np.int64], given: int, split: str, seed: int) -> NDArray[np.intp]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import sha256
@@ -11,7 +11,6 @@ from random import Random
 import numpy as np
 import orjson
 
-from ..addresses import from_text
 from ..flows import SECOND
 from .kept import Kept
 from .store import Store
@@ -71,8 +70,10 @@ def _windows(store: Store) -> Iterator[Kept]:
                 log.warning("kept window %d cannot be read: %s", entry.place, error)
 
 
-def join(store: Store, verdicts: Sequence[Verdict], length: int | None = None) -> Joined:
-    """`verdicts` are oldest first. With `length`, windows of another are passed over."""
+def join(
+    store: Store, verdicts: Sequence[Verdict], wanted: Callable[[Kept], bool] = lambda _: True
+) -> Joined:
+    """`verdicts` are oldest first. Only the `wanted` windows are learnt from."""
     alerts = _alerts(store, {verdict.id for verdict in verdicts if verdict.id})
     by_incident: dict[str, list[int]] = defaultdict(list)
     for number, verdict in enumerate(verdicts):
@@ -90,8 +91,7 @@ def join(store: Store, verdicts: Sequence[Verdict], length: int | None = None) -
             )
         for index in np.flatnonzero((starts < window.start + window.length) & (ends >= window.start)):
             if (verdict := verdicts[by_host[index]]).site == window.site:
-                own = (window.addresses == from_text(verdict.node)).all(1) & window.senders
-                yield by_host[index], np.flatnonzero(own).tolist()
+                yield by_host[index], window.find(verdict.node)
 
     judged = [
         Judged(verdict, alerts[verdict.id][1] if verdict.id in alerts else verdict.node)
@@ -100,9 +100,11 @@ def join(store: Store, verdicts: Sequence[Verdict], length: int | None = None) -
     windows: list[Kept] = []
     others: list[Kept] = []
     met, random = [0] * len(verdicts), Random(0)
-    for count, window in enumerate(w for w in _windows(store) if length in (None, w.length)):
+    for count, window in enumerate(_windows(store)):
         found = sorted((number, nodes) for number, nodes in matches(window) if nodes)
-        if any(met[number] < _WINDOWS_EACH for number, _ in found):
+        if not wanted(window):
+            pass
+        elif any(met[number] < _WINDOWS_EACH for number, _ in found):
             for node, number in {node: number for number, nodes in found for node in nodes}.items():
                 judged[number].places.append((len(windows), node))
             windows.append(window)

@@ -9,8 +9,13 @@ from torch_geometric.data import Data
 from ...model.adapting import Lesson, Windows
 from ...model.examples import crowd_worth
 from ...model.host_model import HostModel
+from ..demo.mesh import drawn
 from ..demo.scenes import scene
 from ..examples import host_graphs
+from ..offline import graphs_of
+from ..optical.examples import device_graphs
+from ..optical.rounds import Rounds
+from ..settings import Windowing
 from ..windows.grouping import Index
 from ..windows.vocabulary import with_all_features
 from .kept import Kept
@@ -28,16 +33,27 @@ def scene_graphs(series: int, number: int) -> Iterator[Data]:
     )
 
 
+def mesh_graphs(series: int, number: int) -> Iterator[Data]:
+    """Every third round of a generated mesh. A third of the meshes have no topology."""
+    mesh = drawn(series, number)
+    for rounds in graphs_of(iter([mesh.readings()]), Windowing(topology=mesh.topology if number % 3 else ())):
+        assert isinstance(rounds, Rounds)
+        marks = torch.from_numpy(rounds.marks).view(len(rounds.starts), -1)
+        for index, graph in list(enumerate(device_graphs(rounds)))[::3]:
+            yield graph.update({"x": graph.x.clone(), "y": marks[index], "sender": marks[index] >= 0})
+
+
 def kept_graph(window: Kept, columns: Index) -> Data:
-    features = with_all_features(window.features.T)[columns].T
+    features = (window.features.T if window.devices else with_all_features(window.features.T))[columns].T
     return Data(x=torch.tensor(features), edge_index=torch.tensor(window.edges).long())
 
 
 class Rehearsal:
     """`columns` lists the model's features among ours."""
 
-    def __init__(self, series: int, columns: Index) -> None:
-        graphs = [graph for number in range(SCENES) for graph in scene_graphs(series, number)]
+    def __init__(self, series: int, columns: Index, optical: bool = False) -> None:
+        made, count = (mesh_graphs, SCENES // 2) if optical else (scene_graphs, SCENES)
+        graphs = [graph for number in range(count) for graph in made(series, number)]
         graphs = [graph for graph in graphs if graph.num_nodes <= _LARGEST]
         self.windows = Windows([Data(x=graph.x[:, columns], edge_index=graph.edge_index) for graph in graphs])
         labels = torch.cat([graph.y for graph in graphs])

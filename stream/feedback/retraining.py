@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...model.adapting import Lesson, Windows, adapt
 from ...model.file import Detector
 from ...model.host_model import HostModel
+from ..alerts.stage import Scorer
 from ..windows.grouping import Index
 from .joining import Joined
 from .rehearsal import CHECKING, REHEARSING, Rehearsal, kept_graph
@@ -35,16 +36,23 @@ class TooFew(Exception):
 
 
 class Retraining:
-    def __init__(self, detector: Detector, columns: Index, joined: Joined) -> None:
-        self._detector, self._columns = detector, columns
+    """Of the model of hosts or, if `optical`, of devices."""
+
+    def __init__(self, scorer: Scorer, joined: Joined, optical: bool = False) -> None:
+        detector, columns = (
+            (scorer.optical, scorer.device_columns) if optical else (scorer.detector, scorer.columns)
+        )
+        self._detector, self._columns, self._optical = detector, columns, optical
+        self._model = model = detector.devices if optical and detector.devices else detector.hosts
+        thresholds = detector.card.device_thresholds if optical else detector.card.site_thresholds
         if len(joined.judged) < FEWEST_VERDICTS:
             raise TooFew(
                 f"{len(joined.judged)} verdicts have a kept window, and retraining needs {FEWEST_VERDICTS}"
             )
-        model, sizes = detector.hosts, [len(window.senders) for window in joined.windows]
+        sizes = [len(window.senders) for window in joined.windows]
         self._windows = Windows([kept_graph(window, columns) for window in joined.windows])
         self._scores = self._windows.scores(model)
-        self._thresholds = np.repeat([detector.card.threshold_for(w.site) for w in joined.windows], sizes)
+        self._thresholds = np.repeat([thresholds.get(w.site, model.threshold) for w in joined.windows], sizes)
         self._points = model.scaler(self._windows.features.to(model.device)).cpu()
         firsts = np.cumsum([0, *sizes])
         rows = [
@@ -108,12 +116,19 @@ class Retraining:
 
     def candidates(self, seed: int) -> Iterator[tuple[Detector, list[Figure]]]:
         """Each follows the verdicts less closely than the one before."""
-        current = self._detector.hosts
-        rehearsal, check = (Rehearsal(series, self._columns) for series in (REHEARSING, CHECKING))
+        current = self._model
+        rehearsal, check = (
+            Rehearsal(series, self._columns, self._optical) for series in (REHEARSING, CHECKING)
+        )
         remembered, before = rehearsal.lesson(), check.flagged(current)
         for strength in _STRENGTHS:
             model = adapt(current, [*self._lessons(strength, rehearsal.weights.max()), remembered], seed)
-            yield replace(self._detector, hosts=model), self._compare(model, before, check.flagged(model))
+            candidate = (
+                replace(self._detector, devices=model)
+                if self._optical
+                else replace(self._detector, hosts=model)
+            )
+            yield candidate, self._compare(model, before, check.flagged(model))
 
     def _compare(
         self, model: HostModel, before: tuple[float, float], after: tuple[float, float]
@@ -147,14 +162,14 @@ class Retraining:
                 after[0] >= before[0] - 0.01,
             ),
             Figure(
-                "generated benign hosts flagged",
+                "generated benign nodes flagged",
                 before[1],
                 after[1],
                 True,
                 "may rise 0.05",
                 after[1] <= before[1] + 0.0005,
             ),
-            Figure("your quiet hosts flagged", 0, woken, True, "may rise 0.5", woken <= 0.005),
+            Figure("your quiet nodes flagged", 0, woken, True, "may rise 0.5", woken <= 0.005),
         ]
 
 

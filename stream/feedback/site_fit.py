@@ -1,7 +1,7 @@
 """Fits the starter model to unlabelled flows, by planting generated attacks among them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,12 +16,12 @@ from ..demo.attacks import BRIEF
 from ..demo.network import between
 from ..demo.scenes import planted
 from ..demo.views import View
-from ..evaluation.episodes import GAP
 from ..evaluation.operations import incident_spans
 from ..flows import DEFAULT_SITE, SCHEMA, SECOND, by_site
 from ..offline import graphs_of
 from ..settings import STARTER, Windowing
 from ..windows.graphs import Graphs
+from .budget import Setting, within_budget
 from .kept import cut
 from .rehearsal import REHEARSING, Rehearsal, kept_graph
 
@@ -29,18 +29,6 @@ MOST_FLOWS = 10_000_000
 _ATTACKS = 200  # planted in all
 _MOST_WINDOWS = 1500  # that are learnt from
 _SURE = 0.9  # the starter's score from which a host may really be attacking, and is not taken for benign
-_THRESHOLDS = (0.995, 0.99, 0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
-
-
-@dataclass(frozen=True)
-class Setting:
-    """A site's threshold, and what it gave on the site's own flows."""
-
-    threshold: float
-    incidents: int
-    days: float
-    budget: float  # incidents a day
-    met: bool
 
 
 def fit_to_sites(
@@ -150,19 +138,12 @@ def _attack(
 
 
 def _setting(windows: list[Graphs], scorer: Scorer, budget: float) -> Setting:
-    """The lowest threshold that keeps to the budget. It falls below the starter's only on ample evidence."""
     scores = np.concatenate([scorer.score(graphs).scores for graphs in windows])
-    stretches = np.unique(np.concatenate([graphs.starts for graphs in windows]) // GAP)
-    days = len(stretches) * max(GAP, windows[0].length) / (86_400 * SECOND)
-    chosen = None
-    for threshold in _THRESHOLDS:
-        if threshold < scorer.card.threshold and budget * days < 3:
-            break
-        count = len(incident_spans(windows, scores, threshold))
-        setting = Setting(threshold, count, days, budget, count <= max(budget * days, 1))
-        # What even the highest threshold lets through is no reason to go blind to all else.
-        if chosen and not setting.met and count > chosen.incidents:
-            break
-        chosen = setting
-    assert chosen
-    return chosen
+    starts = np.concatenate([graphs.starts for graphs in windows])
+    return within_budget(
+        lambda threshold: len(incident_spans(windows, scores, threshold)),
+        starts,
+        windows[0].length,
+        budget,
+        scorer.card.threshold,
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from ..addresses import network_of
+from ..addresses import is_meant_as_address, network_of
 from ..flows import DEFAULT_SITE, EPOCH, SECOND
 from .store import Entry
 
@@ -20,7 +20,7 @@ _IDENTIFIER = re.compile("[0-9a-f]{16}")
 
 @dataclass(frozen=True)
 class Verdict:
-    """On an alert or incident by its `id`, or else on a host over a stretch of time."""
+    """On an alert or incident by its `id`, or else on a host or device over a stretch of time."""
 
     attack: bool | None
     time: int  # microseconds, when it was given
@@ -66,13 +66,19 @@ def from_message(value: bytes, written: int = 0) -> Verdict:
             )
         return Verdict(MEANINGS[word], time, identifier)
     host = network_of(node)
-    if host is None or host.num_addresses > 1:
+    if host.num_addresses > 1 if host else is_meant_as_address(node):
         raise ValueError(f"{node!r:.60} is not an address" if node else "it has neither an id nor a node")
     start, end = _time(fields, "start"), _time(fields, "end")
     if end < start:
         raise ValueError("its end is before its start")
     return Verdict(
-        MEANINGS[word], time, "", str(host[0]), str(fields.get("site") or DEFAULT_SITE), start, end
+        MEANINGS[word],
+        time,
+        "",
+        str(host[0]) if host else node[:100],
+        str(fields.get("site") or DEFAULT_SITE),
+        start,
+        end,
     )
 
 

@@ -56,6 +56,11 @@ class Cluster:
     def topic(self, name: str) -> str:
         return f"{self.prefix}.{name}"
 
+    @property
+    def inputs(self) -> tuple[str, str]:
+        """The topics that intake reads unless told otherwise."""
+        return self.topic("flows"), self.topic("telemetry")
+
     def client(self) -> dict[str, Any]:
         """The arguments that kafka-python's and aiokafka's clients all take."""
         arguments = {

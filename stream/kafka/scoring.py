@@ -15,15 +15,16 @@ from ..alerts.drift import Drift
 from ..alerts.incidents import Incident, Incidents
 from ..alerts.stage import Outcome, Scorer
 from ..errors import FlowprismError
-from ..feedback.kept import windows_to_keep
+from ..feedback.kept import rounds_to_keep, windows_to_keep
 from ..feedback.rules import Rules
 from ..feedback.store import Entry
 from ..feedback.versions import Version, Versions
-from ..flows import SECOND
+from ..flows import SECOND, TELEMETRY
+from ..optical.rounds import Rounds
 from ..windows.exporters import Silence
-from ..windows.graphs import Graphs
 from ..windows.live import End
 from ..windows.positions import Seen
+from ..windows.stage import Window
 from ..windows.table import Table
 from . import metrics, wire
 from .wire import Message, Parts, Record
@@ -119,12 +120,17 @@ class ScoreStep:
         metrics.HELD_BACK.inc(self._scorer.held_back)
         self._scorer.held_back = 0
 
-    def _score(self, item: Graphs | Table | Silence | End) -> tuple[Outcome, Iterator[bytes]]:
+    def _score(self, item: Window | Silence | End) -> tuple[Outcome, Iterator[bytes]]:
         scorer, incidents = self._scorer, self._incidents[item.site]
         if isinstance(item, End):
             return Outcome(scorer.finish(item.site, incidents)), iter(())
         if isinstance(item, Silence):
             return Outcome(scorer.silence(item, incidents)), iter(())
+        if isinstance(item, Rounds):
+            outcome = scorer.judge_rounds(
+                item, scorer.score_rounds(item), self._incidents[item.site + TELEMETRY]
+            )
+            return outcome, (window.dumps() for window in rounds_to_keep(item, outcome))
         if isinstance(item, Table):
             return Outcome(scorer.score_table(item)[1]), iter(())
         if item.length != round(scorer.card.window * SECOND):
@@ -143,9 +149,14 @@ class ScoreStep:
 
     def snapshot(self) -> Any:
         sites = [
-            {"name": name, "now": own.now, "open": list(own.open.values()), "hushed": list(own.hushed)}
+            {
+                "name": name,
+                "now": own.now,
+                "open": list(own.open.values()),
+                "hushed": list(own.hushed),
+                "recent": list(own.recent.items()),
+            }
             for name, own in self._incidents.items()
-            if own.open or own.hushed
         ]
         return {"parts": self._parts, "seen": self._seen, "sites": sites}
 
@@ -154,6 +165,7 @@ class ScoreStep:
         for site in state["sites"]:
             incidents = self._incidents[site["name"]]
             incidents.now, incidents.hushed = site["now"], dict.fromkeys(site.get("hushed", ()), True)
+            incidents.recent = dict(site.get("recent", ()))
             incidents.open = {(saved["node"], saved["role"]): Incident(**saved) for saved in site["open"]}
 
     def measure(self) -> None:

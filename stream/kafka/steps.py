@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import orjson
 
 from ..feedback.store import Entry
-from ..flows import SECOND
+from ..flows import SECOND, TELEMETRY
 from ..settings import Windowing
 from ..windows import snapshot
 from ..windows.live import End, LiveWindows
@@ -85,7 +85,8 @@ class WindowStep:
         snapshot.restore(self._live, state)
 
     def measure(self) -> None:
-        for name, site in self._live.sites.items():
+        for key, site in self._live.sites.items():
+            name = key.replace(TELEMETRY, " (telemetry)")
             panes = site.windows.panes
             for what, counter in metrics.IRREGULAR.items():
                 counter.labels(name).inc(panes.counts.pop(what, 0))

@@ -73,7 +73,7 @@ def recent_flows(cluster: Cluster, seconds: float, most: int) -> pl.DataFrame:
     ):
         header = read_header(record.headers)
         batch = header and from_batches(Record(record.offset, record.timestamp, header, record.value))
-        if isinstance(batch, Batch) and "record" not in batch.flows.columns:
+        if isinstance(batch, Batch) and not {"record", "device"} & set(batch.flows.columns):
             frames.append(batch.flows.with_columns(site=pl.lit(batch.site), source=pl.lit(batch.source)))
             if (count := count + len(batch.flows)) >= most:
                 break

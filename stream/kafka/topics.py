@@ -89,7 +89,7 @@ def prepare(cluster: Cluster, inputs: Sequence[str], start: str = "earliest") ->
     with explained(cluster), admin(cluster) as client:
         existing = partition_counts(client)
         for topic in inputs:
-            if topic not in existing and topic != cluster.topic("flows"):
+            if topic not in existing and topic not in cluster.inputs:
                 raise FlowprismError(f"the input topic {topic!r} does not exist, or this user may not see it")
             if topic in map(cluster.topic, TOPICS):
                 raise FlowprismError(f"{topic} is one of Flowprism's own topics, and cannot be its input")

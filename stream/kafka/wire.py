@@ -10,10 +10,12 @@ import polars as pl
 
 from .. import blobs
 from ..errors import FlowprismError
+from ..optical.rounds import Rounds
 from ..windows.conversations import Conversations
 from ..windows.exporters import Silence
 from ..windows.graphs import Graphs
 from ..windows.live import Batch, End, Tick
+from ..windows.stage import Window
 from ..windows.table import Table
 from ..windows.vocabulary import with_all_features
 
@@ -76,14 +78,16 @@ def from_batches(record: Record) -> Batch | Tick | End:
     )
 
 
-def pack_graphs(item: Graphs | Table | Silence | End) -> bytes:
+def pack_graphs(item: Window | Silence | End) -> bytes:
     return blobs.dumps({type(item).__name__.lower(): item})
 
 
-def unpack_graphs(blob: bytes) -> Graphs | Table | Silence | End:
+def unpack_graphs(blob: bytes) -> Window | Silence | End:
     ((kind, content),) = blobs.loads(blob).items()
     if kind != "graphs":
-        item: Table | Silence | End = {"table": Table, "silence": Silence, "end": End}[kind](**content)
+        item: Window | Silence | End = {"table": Table, "rounds": Rounds, "silence": Silence, "end": End}[
+            kind
+        ](**content)
         return item
     content["features"] = with_all_features(content["features"])
     return Graphs(**content | {"conversations": Conversations(**content["conversations"])})

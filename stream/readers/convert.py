@@ -3,7 +3,7 @@
 import polars as pl
 
 from ..addresses import IPV4_PREFIX
-from ..flows import DEFAULT_SITE, EXTRA, SCHEMA, SCTP, SECOND, TCP, UDP
+from ..flows import DEFAULT_SITE, EXTRA, MEASURES, SCHEMA, SCTP, SECOND, TCP, UDP
 from ..settings import Reading
 from . import cells, derived
 from .cells import Cells
@@ -12,6 +12,7 @@ from .kinds import Kinds
 from .layout import COUNTER_FIELDS, FLAG_FIELDS, TIME_FIELDS, UNITS, Binding, Layout, plain
 from .parsed import DROPPED, Parsed
 from .tables import WORDS
+from .telemetry import read_measure
 from .times import AMBIGUOUS_DATE, TimeReader
 from .volumes import Volumes
 
@@ -19,6 +20,7 @@ LONGEST_NAME = 100  # of a site or an exporter
 _TYPES = pl.Schema(
     dict.fromkeys(TIME_FIELDS, pl.Int64()) | dict.fromkeys(COUNTER_FIELDS, pl.UInt64()) | SCHEMA
 )
+_READING_TYPES = {"device": pl.String(), **dict.fromkeys(MEASURES, pl.Float32())}
 
 
 class Converter:
@@ -42,8 +44,9 @@ class Converter:
         }
         further = self._further(raw, binding)
         frame = pl.DataFrame({"row": rows.cast(pl.Int64), **values, **_addresses(raw, len(table))})
+        types = _TYPES | (_READING_TYPES if binding.is_telemetry else {})
         frame = frame.with_columns(
-            pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in frame.columns
+            pl.lit(None, dtype).alias(name) for name, dtype in types.items() if name not in frame.columns
         )
 
         # A field that does not apply to a record, such as an ICMP flow's port, never rejects it.
@@ -52,13 +55,22 @@ class Converter:
         applies = {"src_port": has_ports, "dst_port": has_ports} | dict.fromkeys(
             ("tcp_flags", *FLAG_FIELDS), is_tcp
         )
-        faults = {f"{end}_ip": frame[f"{end}_low"].is_null() for end in ("src", "dst") if not binding.extras}
+        faults = {f"{end}_ip": frame[f"{end}_low"].is_null() for end in ("src", "dst")}
+        if binding.is_telemetry:
+            faults = {"device": frame["device"].is_null(), "start": frame["start"].is_null()}
+            if plain(binding.columns.get("label", "")) == "failure":  # it is blank while all is well
+                frame = frame.with_columns(pl.col("attack").fill_null(False))
+        elif binding.extras:
+            faults = {}
         faults |= {
-            field: found.bad & applies.get(field, True)
+            field: (found.bad & applies.get(field, True)) | faults.get(field, False)
             for field, found in read.items()
             if found and found.bad is not None
         }
-        dropped = _dropped(frame["row"], raw, self._kinds.reasons(raw, binding.layout), faults)
+        skips = self._kinds.reasons(raw, binding.layout)
+        dropped = _dropped(
+            pl.int_range(len(table), eager=True), raw, skips, faults
+        )  # records can share a row
 
         flows = derived.without_impossible_times(frame).with_columns(
             *derived.consistent_times(),
@@ -70,6 +82,8 @@ class Converter:
             *(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items()),
             "row",
             *binding.extras,
+            *("device", *MEASURES) * binding.is_telemetry,
+            *["values"] * (self.reading.as_written and "values" in raw),
             *["sampling_rate"] * self._volumes.keeps_rates,
             **further,
         )
@@ -77,7 +91,8 @@ class Converter:
             site = pl.col("site") if "site" in frame.columns else pl.lit(None, pl.String)
             flows = flows.hstack(frame.with_columns(site=site.fill_null(DEFAULT_SITE)).select("site"))
         if len(dropped):
-            flows = flows.join(dropped, on="row", how="anti", maintain_order="left")
+            flows = flows.filter(~pl.int_range(len(flows)).is_in(dropped["row"].implode()))
+            dropped = dropped.with_columns(rows.cast(pl.Int64).gather(dropped["row"]).alias("row"))
         return Parsed(flows.rechunk(), dropped, binding)
 
     def _further(self, raw: dict[str, pl.Series], binding: Binding) -> dict[str, pl.Expr]:
@@ -107,6 +122,10 @@ class Converter:
             return Cells(raw.cast(pl.String)) if layout.frame_kinds or layout.rated_kinds else None
         if field in ("src_port", "dst_port"):
             return cells.whole_numbers(raw, pl.UInt16, separator, cells.port_from_name)
+        if field in MEASURES:
+            return read_measure(field, raw, separator)
+        if field == "values":
+            return Cells(raw.cast(pl.UInt32))
         if field == "protocol":
             return cells.protocols(raw, separator)
         if field == "tcp_flags":
@@ -117,7 +136,7 @@ class Converter:
         if field == "label":
             read_label = label_reader({**layout.labels, **self.reading.labels})
             return cells.mend(raw, cells.nulls(len(raw), pl.Boolean), read_label, unset=frozenset())
-        if field in ("site", "state", "exporter"):
+        if field in ("site", "state", "exporter", "device"):
             text = raw.cast(pl.String).str.strip_chars().str.head(LONGEST_NAME)
             return Cells(text.set(text == "", None))
         return None  # read elsewhere

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..flows import EXTRA
+from ..flows import EXTRA, MEASURES
 from ..settings import Reading
 from .convert import Converter
+from .events import event_cells, is_event
 from .json_lines import Lines, Record, read_keys
 from .layout import TIME_FIELDS, Binding, plain
 from .parsed import UNKNOWN_LAYOUT, Parsed, Refusal, merged
@@ -63,11 +64,26 @@ def split(lines: Lines, reading: Reading) -> Records:
         lambda keys: ("no src_ip", "") if bind(keys) else (UNKNOWN_LAYOUT, why_unrecognised(keys, reading))
     )
     unknown, skipped = [], []
+    events: list[tuple[int, Record]] = []
     for row, record in lines.records(refused):
-        if reason := why_skipped(record, reading):
+        batch = record.get("metrics")  # Telegraf's
+        if (
+            isinstance(batch, list)
+            and batch
+            and all(isinstance(item, dict) and is_event(item) for item in batch)
+        ):
+            events += ((row, item) for item in batch)
+        elif is_event(record):
+            events.append((row, record))
+        elif reason := why_skipped(record, reading):
             skipped.append((row, reason, ""))
         else:
             unknown.append((row, *why(tuple(record))))
+    if events and not reading.extras:
+        cells, found = event_cells([record for _, record in events], reading)
+        tables.append(Table(cells, np.array([row for row, _ in events]), found))
+    else:
+        unknown += ((row, *why(tuple(record))) for row, record in events)
     return Records(tables, refused + unknown, skipped)
 
 
@@ -163,5 +179,5 @@ def _type(field: str, key: str, sample: Sequence[Record]) -> type[pl.DataType]:
     kinds = {type(record.get(key)) for record in sample} - {type(None)}
     if kinds == {int}:
         return pl.UInt64
-    real = field.startswith((*TIME_FIELDS, "duration", EXTRA)) and kinds in ({float}, {int, float})
+    real = field.startswith((*TIME_FIELDS, "duration", EXTRA, *MEASURES)) and kinds in ({float}, {int, float})
     return pl.Float64 if real else pl.String

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ..flows import EXTRA
+from ..flows import EXTRA, MEASURES
 from .codes import flags_from_text
 
 TIME_FIELDS = ("start", "end", "received")
@@ -18,6 +18,7 @@ FIELDS = (
     *("state", "tcp_flags"),
     *FLAG_FIELDS,
     *("label", "site", "exporter", "sampling_rate"),
+    *("device", *MEASURES),
 )
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
@@ -78,7 +79,13 @@ class Binding:
     @property
     def essential(self) -> list[str]:
         """The columns by which a record of this layout is known."""
+        if self.is_telemetry:
+            return [self.columns[field] for field in ("device", "start") if field in self.columns]
         return [self.columns[field] for field in self.extras or self.columns if self.extras or "_ip" in field]
+
+    @property
+    def is_telemetry(self) -> bool:
+        return "device" in self.columns and any(measure in self.columns for measure in MEASURES)
 
     @property
     def has_addresses(self) -> bool:

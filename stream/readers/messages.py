@@ -21,6 +21,7 @@ _JSON = re.compile(rb"^(\xef\xbb\xbf)?[ \t\r]*[{\[]|\A\s*\Z", re.MULTILINE)
 # Text has no control characters. Protobuf has one early on: its first tag, or the length of an address.
 _CONTROL = np.array([byte < 32 and not chr(byte).isspace() for byte in range(256)])
 _HEAD = np.arange(32)
+_BATCH = b'{"metrics":'  # of Telegraf's
 
 
 def read_messages(values: Sequence[bytes | None], converter: Converter) -> Parsed:
@@ -36,7 +37,7 @@ def read_messages(values: Sequence[bytes | None], converter: Converter) -> Parse
 
 def _one_object_each(block: bytes, messages: int) -> bool:
     """Whether the messages can be read just as they are joined, as is usual with JSON."""
-    if not block.startswith(b'{"'):
+    if not block.startswith(b'{"') or _BATCH in block:
         return False
     data = np.frombuffer(block, np.uint8)
     starts = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1])
@@ -94,10 +95,12 @@ def _json_messages(values: Sequence[bytes], converter: Converter) -> Parsed:
 def _records(value: bytes) -> list[bytes]:
     """At least one line, so that even an empty message is accounted for."""
     value = value.strip()
-    if b"\n" not in value and not value.startswith(b"["):
+    if b"\n" not in value and not value.startswith((b"[", _BATCH)):
         return [value]
     try:
         whole = orjson.loads(value)
     except orjson.JSONDecodeError:
         return [line for line in value.split(b"\n") if line.strip()]
+    if value.startswith(_BATCH) and isinstance(whole["metrics"], list):
+        whole = whole["metrics"]
     return [as_line(item) for item in (whole if isinstance(whole, list) else [whole])] or [b""]

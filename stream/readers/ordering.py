@@ -83,7 +83,7 @@ def in_order(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             waiting.append(content)
             loaded += len(content)
             if loaded >= max(_BATCH, kept) or not blocks:  # or what is kept would be sorted over and over
-                flows = _sorted(pl.concat(waiting))
+                flows = _sorted(pl.concat(waiting, how="diagonal"))
                 ready = flows["end"].search_sorted(blocks[-1].first, "right") if blocks else len(flows)
                 waiting, loaded, kept = [flows[ready:]], 0, len(flows) - ready
                 yield flows[:ready]
@@ -111,9 +111,9 @@ def _runs(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     room = _RUN
     for flows in frames:
         while len(flows) >= room:
-            yield pl.concat([*run, flows[:room]])
+            yield pl.concat([*run, flows[:room]], how="diagonal")
             flows, run, room = flows[room:], [], _RUN
         run.append(flows)
         room -= len(flows)
     if room < _RUN:
-        yield pl.concat(run)
+        yield pl.concat(run, how="diagonal")

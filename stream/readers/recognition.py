@@ -13,10 +13,12 @@ from .kinds import why_not_a_flow
 from .layout import FIELDS, TIME_FIELDS, UNITS, Binding, Layout, find_column, plain
 from .layouts import FLOWPRISM, LAYOUTS
 from .tables import RECORDS, TABLES
+from .telemetry import TELEMETRY
 from .volumes import HIGHEST_RATE
 
 NO_COLUMN = "-"  # in --columns: leave the field unset
 _HOW_TO_MAP = "Name them with --columns, for example --columns src_ip=From,dst_ip=To,start=When"
+_HOW_TO_MAP_READINGS = "Name them with --columns, for example --columns device=Port,start=When,in_power=Rx"
 _ADDRESS_WORDS = re.compile(r"(ip|addr|address)\s*$")
 _TIME_WORDS = re.compile(
     r"\b(time|date|datetime|(time)?stamp|epoch|start|begin|first|last|seen|when|ts|utc)\b"
@@ -99,7 +101,7 @@ def _layouts(names: Sequence[str], reading: Reading) -> Sequence[Layout]:
         return (*TABLES, RECORDS)
     # Flows whose addresses go by unknown names must be refused, and not be taken for a table.
     is_table = reading.tables and not any(_ADDRESS_WORDS.search(_words(name)) for name in names)
-    return (*LAYOUTS, *TABLES) if is_table else LAYOUTS
+    return (*LAYOUTS, TELEMETRY, *(TABLES if is_table else ()))
 
 
 def _declared(layout: Layout, names: Sequence[str], reading: Reading) -> Layout:
@@ -116,7 +118,7 @@ def _declared(layout: Layout, names: Sequence[str], reading: Reading) -> Layout:
 def _serves(binding: Binding, reading: Reading) -> bool:
     if reading.extras:
         return len(binding.extras) == len(reading.extras)
-    return binding.has_addresses or bool(binding.extras)
+    return binding.has_addresses or binding.is_telemetry or bool(binding.extras)
 
 
 def _words(name: str) -> str:
@@ -149,6 +151,8 @@ def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
             f"the model, or the first file, is of a table with {len(reading.extras)} columns, and this input "
             f"lacks {len(lacking)} of them: {_listed(lacking)}; found {_listed(names)}"
         )
+    if _fits(TELEMETRY, names, reading):
+        return f"these look like optical readings, but lack a device or a measure; found {_listed(names)}. {_HOW_TO_MAP_READINGS}"
     nearest = max(
         (_bind(layout, names, reading) for layout in LAYOUTS if not layout.json_only),
         key=lambda binding: len(binding.columns),
@@ -183,6 +187,8 @@ def _unmet(layout: Layout, names: Sequence[str]) -> list[str]:
 
 def _fits(layout: Layout, names: Sequence[str], reading: Reading) -> bool:
     if layout is FLOWPRISM and "src_ip" in reading.columns:
+        return True
+    if layout is TELEMETRY and "device" in reading.columns:
         return True
     return (
         not _unmet(layout, names)

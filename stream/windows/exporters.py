@@ -21,6 +21,7 @@ class Silence:
     since: int  # the end of the last pane with its flows
     length: int  # of a window
     over: bool
+    kind: str = "exporter_silent"
 
 
 @dataclass

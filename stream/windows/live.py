@@ -8,18 +8,18 @@ import polars as pl
 
 from ..alerts.incidents import QUIET
 from ..flows import SECOND
+from ..optical.stage import Polling
 from ..settings import Windowing
 from .exporters import Silence
-from .graphs import Graphs
 from .panes import END_OF_TIME
 from .positions import Seen
-from .stage import Windows
-from .table import Table
+from .stage import Window, stage_for
 from .watermark import IDLE, Progress, Reading
 
 _LONGEST_TICK = 2.0  # seconds: a longer gap between reports is an outage, and is not counted as quiet
 _FORGET_SOURCE = 600.0  # seconds after the last intake stopped reading a topic
 _FORGET_SITE = 7 * 86_400.0  # seconds of quiet
+_READINGS_LATENESS = 5.0  # seconds
 _UNBELIEVABLE = 7 * 86_400 * SECOND
 POSITION = ("offset", "index", "arrival")
 _OWN = (*POSITION, "number")  # the columns that go no further
@@ -55,7 +55,8 @@ class End:
 
 class Site:
     def __init__(self, name: str, windowing: Windowing) -> None:
-        self.windows = Windows(name, windowing)
+        self.name = name
+        self.windows = stage_for(name, windowing)
         self.progress = Progress()
         self.watermark: int | None = None
         self.ended = False  # its incidents have been told to close
@@ -102,7 +103,7 @@ class Site:
             self.windows.panes.counts["early"] += int(wrong.sum())
             self.ahead[source] = flows.with_columns(end=pl.when(wrong).then(now).otherwise("end"))
 
-    def advance(self, watermark: int) -> Iterator[Graphs | Table]:
+    def advance(self, watermark: int) -> Iterator[Window]:
         for source, flows in list(self.ahead.items()):
             reached = flows["end"] < watermark
             if reached.any():
@@ -123,7 +124,7 @@ class LiveWindows:
         self.readings: dict[str, Reading] = {}
         self.clock = 0.0
 
-    def handle(self, message: Batch | Tick | End) -> Iterator[Graphs | Table | Silence | End]:
+    def handle(self, message: Batch | Tick | End) -> Iterator[Window | Silence | End]:
         if isinstance(message, End):
             for name, site in self.sites.items():
                 yield from site.advance(END_OF_TIME)
@@ -175,10 +176,12 @@ class LiveWindows:
             reading.time, reading.clock = message.time, self.clock
         return reported
 
-    def _advance(self, site: Site) -> Iterator[Graphs | Table | Silence | End]:
+    def _advance(self, site: Site) -> Iterator[Window | Silence | End]:
         progress, windows = site.progress, site.windows
         time = progress.time(self.readings, windows.panes.horizon)
-        site.watermark = None if time is None else time - int(self.lateness * SECOND)
+        # Readings wait for no exporter's timeout.
+        lateness = min(self.lateness, _READINGS_LATENESS) if isinstance(windows, Polling) else self.lateness
+        site.watermark = None if time is None else time - int(lateness * SECOND)
         quiet, overdue = progress.quiet(self.readings), progress.overdue(self.readings)
         if overdue < max(self.windowing.window + self.lateness, IDLE):
             yield from site.advance(-END_OF_TIME if site.watermark is None else site.watermark)
@@ -191,5 +194,5 @@ class LiveWindows:
                 QUIET / SECOND, 2 * self.windowing.window
             ):
                 site.ended = True
-                yield End(windows.site)
+                yield End(site.name)
         yield from windows.exporters.take_news()

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..optical.stage import Polling
 from .exchanges import Exchanges, Nodes
 from .exporters import Exporter
 from .live import LiveWindows, Site
 from .positions import Seen
-from .stage import Pane
+from .stage import Pane, Windows
 from .watermark import Moment, Reading, Recent
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def snapshot(live: LiveWindows) -> dict[str, Any]:
 
 
 def _site(name: str, site: Site) -> dict[str, Any]:
-    windows, history, panes = site.windows, site.windows.history, site.windows.panes
+    windows, panes = site.windows, site.windows.panes
     return {
         "name": name,
         "seen": site.seen,
@@ -42,6 +43,13 @@ def _site(name: str, site: Site) -> dict[str, Any]:
         if panes.held
         else [],
         "open_from": None if panes.oldest_open is None else panes.oldest_open * panes.size,
+        **({"polling": windows.snapshot()} if isinstance(windows, Polling) else _windows(windows)),
+    }
+
+
+def _windows(windows: Windows) -> dict[str, Any]:
+    history = windows.history
+    return {
         "closed": windows.closed,
         "next_window": windows.next_window,
         "exporters": windows.exporters.known,
@@ -69,13 +77,16 @@ def restore(live: LiveWindows, state: dict[str, Any]) -> None:
         site.progress.trail.extend(Moment(**moment) for moment in saved["trail"])
         vars(site.progress).update(saved["progress"])
         site.ended = saved["ended"]
-        windows, history = site.windows, site.windows.history
-        windows.exporters.known = {name: Exporter(**known) for name, known in saved["exporters"].items()}
-        windows.exporters.panes = saved["panes"]
+        windows = site.windows
         for flows in saved["held"]:
             windows.add(flows)
         if saved["open_from"] is not None:
             windows.panes.oldest_open = saved["open_from"] // windows.panes.size
+        if isinstance(windows, Polling):
+            windows.restore(saved["polling"])
+            continue
+        windows.exporters.known = {name: Exporter(**known) for name, known in saved["exporters"].items()}
+        windows.exporters.panes = saved["panes"]
         if not same_windows:
             log.warning(
                 "site %r: the window or step has changed, so its hosts' history starts afresh", saved["name"]
@@ -86,7 +97,7 @@ def restore(live: LiveWindows, state: dict[str, Any]) -> None:
             Pane(pane["number"], pane["flows"], Nodes(**pane["nodes"]), Exchanges(**pane["exchanges"]))
             for pane in saved["closed"]
         ]
-        past = saved["history"]
+        history, past = windows.history, saved["history"]
         history.clock, history.keys = past["clock"], past["keys"].view("S16")
         history.last_seen, history.local = past["last_seen"], past["local"]
         # Format 1 has fewer columns, and no pairs.

@@ -9,7 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..addresses import within
-from ..flows import EXTRA
+from ..flows import EXTRA, TELEMETRY
+from ..optical.rounds import Rounds
+from ..optical.stage import Polling
 from ..settings import Windowing
 from . import exchanges, panes
 from .context import describe_new_peers, describe_pairs, describe_places
@@ -23,6 +25,8 @@ from .history import History
 from .pair_history import PairHistory
 from .panes import END_OF_TIME, Panes
 from .table import Table
+
+Window = Graphs | Table | Rounds  # what the stage gives
 
 _BATCH = 200_000  # exchanges: small overlapping windows are built together up to this many
 
@@ -146,6 +150,15 @@ class Windows:
             *adjacency(pair_nodes, len(window)),
             talks,
         )
+
+
+def stage_for(site: str, windowing: Windowing) -> Windows | Polling:
+    """`site` is a key of `by_site`."""
+    return (
+        Polling(site.removesuffix(TELEMETRY), windowing)
+        if site.endswith(TELEMETRY)
+        else Windows(site, windowing)
+    )
 
 
 def _split(

@@ -160,7 +160,7 @@ def test_refusals_name_the_cause_and_spare_existing_files(capture, model, tmp_pa
 def test_the_demo_finds_what_it_planted(tmp_path):
     output = cli("demo", cwd=tmp_path).stdout
 
-    assert len(re.findall(r" found$", output, re.MULTILINE)) == 12
+    assert len(re.findall(r" found$", output, re.MULTILINE)) == 16
     assert re.findall(r"agents named: (\d+) of 10", output) == ["10", "0"]
     assert not list(tmp_path.iterdir())
 

@@ -63,6 +63,15 @@ def test_a_replayed_table_gives_detects_alerts(on, table, table_model):
     assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
 
 
+def test_replayed_telemetry_gives_detects_alerts(on, mesh_files):
+    assert "telemetry" in cli("replay", mesh_files[0], *on, "--speed", "max", "--per-message", 9).stderr
+    cli("run", *on, *mesh_files[1:], "--drain")
+
+    expected = json_lines(cli("detect", *mesh_files).stdout)
+    assert len(expected) >= 16
+    assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
+
+
 def test_running_services_alert_without_a_drain_and_resume_after_a_stop(
     on, capture, model, expected, tmp_path
 ):

@@ -1,0 +1,1 @@
+"""Optical telemetry: readings to rounds, rounds to device graphs, and flagged devices to located faults."""
