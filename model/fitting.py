@@ -33,6 +33,7 @@ class Recipe:
     patience: int = 8
     learning_rate: float = 0.003
     trees: bool = True
+    whole_range: bool = False  # for the scaler: suits examples without freak values
     dropout: float = 0.1  # of the input features
     flow_architecture: FlowArchitecture = field(default_factory=FlowArchitecture)
     # Groups of feature columns that an input may lack. Each is hidden from a tenth of the windows at every

@@ -27,12 +27,14 @@ class Scaler(nn.Module):
         for name in ("centre", "gain", "typical"):
             self.register_buffer(name, torch.zeros(features))
 
-    def fit(self, features: Tensor, benign: Tensor) -> None:
+    def fit(self, features: Tensor, benign: Tensor, whole_range: bool = False) -> None:
+        """With `whole_range` nothing seen is clipped, so a feature that is mostly 0 keeps its steps."""
         for index, column in enumerate(features.T):
             known = compress(column[~column.isnan()]).double()
             if len(known) > 1 and known.min() < known.max():
                 self.centre[index] = known.mean()
-                self.gain[index] = 1 / known.std().clamp(min=_SMALLEST_SPREAD)
+                reach = float((known - known.mean()).abs().max()) / _LIMIT * whole_range
+                self.gain[index] = 1 / known.std().clamp(min=max(_SMALLEST_SPREAD, reach))
                 self.typical[index] = column[benign].nanmedian().nan_to_num()
 
     def forward(self, features: Tensor) -> Tensor:

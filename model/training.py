@@ -60,10 +60,10 @@ def train_edges(
         return model, _fit(model, examples, recipe, device, progress)
 
 
-def fit_scaler(scaler: Scaler, examples: Examples) -> Scaler:
+def fit_scaler(scaler: Scaler, examples: Examples, whole_range: bool = False) -> Scaler:
     rows = examples.training.nonzero().squeeze(1)
     rows = rows[:: len(rows) // 200_000 + 1]
-    scaler.fit(examples.features[rows], (examples.senders & (examples.labels == 0))[rows])
+    scaler.fit(examples.features[rows], (examples.senders & (examples.labels == 0))[rows], whole_range)
     return scaler
 
 
@@ -83,7 +83,7 @@ def predict(model: HostModel | FlowModel, examples: Examples, wanted: Tensor) ->
 def _fit(
     model: HostModel | FlowModel, examples: Examples, recipe: Recipe, device: torch.device, progress: Progress
 ) -> Report:
-    fit_scaler(model.scaler, examples)
+    fit_scaler(model.scaler, examples, recipe.whole_range)
     model.trees, final_trees = (
         _trees(model, examples, used, recipe) if recipe.trees else None
         for used in (examples.training, examples.training | examples.validation)

@@ -49,9 +49,8 @@ def public(path: Path, quiet: int, topology: Path) -> None:
     onsets = np.flatnonzero(failing[1:] & ~failing[:-1]) + 1
     alerts = opened(path, "--topology", topology)
     early = sum(seconds(alert) < readings["Timestamp"].min() + quiet for alert in alerts)
-    print(
-        f"{path.name}\n  no labels: {early} incidents in the first {quiet:,} s; in all {dict(Counter((a['node'], a['kind']) for a in alerts))}"
-    )
+    print(f"{path.name}\n  no labels: {early} incidents in the first {quiet:,} s")
+    print(f"  in all: {dict(Counter((alert['node'], alert['kind']) for alert in alerts))}")
     starts = np.array([seconds(alert) for alert in alerts if alert["node"] == "Ampli1"])
     found = sum(((starts > times[onset - 1]) & (starts <= times[onset + 1])).any() for onset in onsets)
     print(f"  {found} of {len(onsets)} failures opened an incident at Ampli1 within two readings")
@@ -73,9 +72,7 @@ def generated(mesh: Mesh, folder: Path) -> None:
         ]
         right[fault.kind] += bool(own)
         named += bool(own) and own[0]["kind"] == fault.kind
-    print(
-        f"A generated mesh of {len(mesh.devices):,} devices, with {len(mesh.faults)} faults, {mesh.monitored:.0%} of amplifiers reporting OSNR"
-    )
+    print(f"A generated mesh of {len(mesh.devices):,} devices, with {len(mesh.faults)} faults")
     print(f"  the right span: {right.total()} {dict(right)}; of those, the right kind: {named}")
     print(f"  other incidents: {len(alerts) - right.total()}")
 

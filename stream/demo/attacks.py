@@ -58,7 +58,7 @@ class Attack:
         """
         traits = _KINDS[self.kind]
         if (fewest := traits.fewest[bare]) is None:
-            return pl.lit(None, pl.Boolean)
+            return pl.lit(False)
         return (
             pl.when(number < 0.6 * traits.after)
             .then(False)

@@ -59,7 +59,7 @@ class Mesh:
 
     @cached_property
     def devices(self) -> list[Device]:
-        """In the light's order. Each link takes light from a transmitter, and from links that end at its site."""
+        """In the light's order. A link takes light from a transmitter, and from links into its site."""
         random = np.random.default_rng([self.seed, 0])
         devices: list[Device] = []
         sites = max(3, self.size // 25)
@@ -185,7 +185,7 @@ class Mesh:
         return signals
 
     def readings(self) -> pl.DataFrame:
-        """By time. One is labelled by how far the faults have moved it, and has no label where that is marginal."""
+        """By time. One is labelled by how far the faults have moved it, unless that is marginal."""
         random, count = np.random.default_rng([self.seed, 3]), len(self.devices)
         times = np.arange(self.rounds)[:, None] + random.random(count) * random.choice([0, 0.3, 0.9])
         signals = self._light(self.faults, times)

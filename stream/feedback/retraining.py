@@ -18,6 +18,7 @@ from .rehearsal import CHECKING, REHEARSING, Rehearsal, kept_graph
 
 FEWEST_VERDICTS, FEWEST_CORRECTIONS = 5, 2
 _ALIKE = 6.0  # the distance in scaled features within which two hosts behave alike
+_BLUR = 0.3
 _STRENGTHS = (0.1, 0.02)  # of all verdicts together, where all rehearsed attacks weigh 1; tried in turn
 
 
@@ -112,7 +113,7 @@ class Retraining:
                 ]
                 anchored[doubted] = torch.cat(nearest).numpy() > _ALIKE / (1 + attack)
         anchors = anchored * min(per_host, 10 / max(anchored.sum(), 1))
-        return [Lesson(self._windows, targets, own) for own in (weights, anchors)]
+        return [Lesson(self._windows, targets, weights, _BLUR), Lesson(self._windows, targets, anchors)]
 
     def candidates(self, seed: int) -> Iterator[tuple[Detector, list[Figure]]]:
         """Each follows the verdicts less closely than the one before."""

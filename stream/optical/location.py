@@ -34,7 +34,7 @@ class Locator:
         self.graph.add_edges_from(rounds.fibres.T.tolist())
 
     def faults(self, index: int, flagged: Index, scores: np.ndarray, recent: Collection[int]) -> list[Fault]:
-        """`recent` devices were named a moment ago: what lies downstream is slower to recover than they are."""
+        """`recent` devices were named a moment ago: what lies downstream may recover later."""
         own = self._rounds.of_round(index)
         self._features, self._read_at = self._rounds.features[:, own], self._rounds.read_at[own]
         self._off_since, suspects = self._rounds.off_since[own], set(flagged.tolist())

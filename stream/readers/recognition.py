@@ -152,7 +152,8 @@ def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
             f"lacks {len(lacking)} of them: {_listed(lacking)}; found {_listed(names)}"
         )
     if _fits(TELEMETRY, names, reading):
-        return f"these look like optical readings, but lack a device or a measure; found {_listed(names)}. {_HOW_TO_MAP_READINGS}"
+        cause = "these look like optical readings, but lack a device or a measure"
+        return f"{cause}; found {_listed(names)}. {_HOW_TO_MAP_READINGS}"
     nearest = max(
         (_bind(layout, names, reading) for layout in LAYOUTS if not layout.json_only),
         key=lambda binding: len(binding.columns),
