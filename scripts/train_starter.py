@@ -50,7 +50,7 @@ def main() -> None:
             sample.add(windows)
     for graph in graphs:
         graph.y[(graph.y == 1).nonzero()[CROWD:]] = -1
-    hosts = node_model(graphs, 150)
+    hosts = node_model(graphs, 110)
 
     # In the order of their times, the windows that validate would all be long scenes'.
     timed = sample.graphs()

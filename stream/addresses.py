@@ -69,7 +69,9 @@ def network_of(text: str) -> Network | None:
 
 def is_meant_as_address(text: str) -> bool:
     """Whether text that is no address or prefix is a slip for one, and not a device's name."""
-    return bool(re.fullmatch(r"[\d.*-]*(/\d*)?|[\da-fA-F]*:[\da-fA-F]*:[\w:./]*(?<![g-zG-Z])", text))
+    return bool(
+        re.fullmatch(r"|[\d*-]*\.[\d.*-]*(/\d*)?|[\da-fA-F]*:[\da-fA-F]*:[\w:./]*(?<![g-zG-Z])", text)
+    )
 
 
 def as_bits(network: Network) -> tuple[int, int]:

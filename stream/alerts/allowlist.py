@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..addresses import Addresses, as_bits, masked, network_of, sortable
+from ..addresses import Addresses, as_bits, from_text, masked, network_of, pack, sortable
 from .kinds import KINDS
 
 FOR_EVER = np.iinfo(np.int64).max
@@ -73,9 +73,10 @@ class Allowlist:
 
     def covers_device(self, site: str, name: str, kind: str, start: int) -> bool:
         """An exporter is often named by its address. A rule on a device covers its ports."""
-        if network := network_of(name):
-            address = np.array([divmod(as_bits(network)[0], 1 << 64)], np.uint64)
-            return bool(self.covers(site, address, np.array([KINDS.index(kind)]), np.array([start]))[0])
+        if pack(host := name.partition("/")[0]):
+            return bool(
+                self.covers(site, from_text(host)[None], np.array([KINDS.index(kind)]), np.array([start]))[0]
+            )
         return any(
             f"{name}/".casefold().startswith(f"{rule.node}/".casefold())
             and rule.site in (None, site)

@@ -11,6 +11,7 @@ QUIET = 600 * SECOND  # without the host being named, before its incident closes
 UPDATE_EVERY = 300 * SECOND
 MOST_OPENED = 1000  # in one window
 MOST_OPEN = 100_000
+_WORST = "loss_of_signal"  # a fault that comes to this is told of at once, and stays of this kind
 
 Key = tuple[str, Role]
 
@@ -48,6 +49,7 @@ class Incidents:
         self.now = 0
         self.hushed: dict[str, bool] = {}  # the exporters whose silence the allowlist has hidden
         self.recent: dict[str, int] = {}  # the devices that have lately had a fault, and when
+        self.pace = 0  # the time between the last two polling rounds
 
     def expire(self, start: int, quiet: int = QUIET) -> Iterator[Incident]:
         """Close those that have been quiet up to the window that begins at `start`."""
@@ -72,7 +74,8 @@ class Incidents:
         # Rounded, so that the last digits of a score do not decide the order.
         for key in sorted(named, key=lambda key: (key[1] != "target", -round(named[key].score, 3), key[0])):
             if incident := self.open.pop(key, None):
-                if start - incident.told >= UPDATE_EVERY:
+                went_dark = named[key].kind == _WORST != incident.kind
+                if start - incident.told >= UPDATE_EVERY or went_dark:
                     incident.told = start
                     news.append(("update", incident))
             elif room > 0:
@@ -85,7 +88,7 @@ class Incidents:
             incident.windows += start != incident.last or not incident.windows  # a window can come in pieces
             incident.last, incident.length = start, length
             incident.peak = max(incident.peak, named[key].score)
-            if named[key].kind != "anomaly":
+            if named[key].kind != "anomaly" and incident.kind != _WORST:
                 incident.kind, incident.technique = named[key].kind, named[key].technique
             self.open[key] = incident
         return news, held_back

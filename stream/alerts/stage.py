@@ -15,8 +15,8 @@ from ...model import file
 from ...model.blend import choose_device
 from ...model.graph import Graph
 from ...model.host_model import Scored
-from ..errors import FlowprismError
-from ..flows import TELEMETRY, extras_of, iso_time
+from ..errors import FlowprismError, Misfit
+from ..flows import SECOND, TELEMETRY, extras_of, iso_time
 from ..optical import scoring as optical
 from ..optical.features import DEVICE_NAMES
 from ..optical.rounds import Rounds
@@ -37,11 +37,6 @@ from .silence import silence_alert
 from .suspects import Suspect, Suspects
 
 log = logging.getLogger(__name__)
-
-_OTHER_INPUT = (
-    "a window of {} is waiting, and the model is for {}; give every service the same model, and score "
-    "what waits with `flowprism run score --drain` and a model that fits it"
-)
 
 
 @dataclass
@@ -78,9 +73,21 @@ class Scorer:
         self.columns = places([] if self.card.columns else self.card.features, NAMES, name)
         self._flow_columns = places(self.card.flow_features, FLOW_NAMES, name)
 
+    def check(self, item: object) -> None:
+        """On Kafka, windows may have been made for another model."""
+        card, waiting = self.card, None
+        if isinstance(item, Table) and not (card.columns and {*card.columns} <= {*extras_of(item.records)}):
+            waiting = "a table's records"
+        elif isinstance(item, Graphs) and (card.columns or item.length != round(card.window * SECOND)):
+            waiting = f"{item.length / SECOND:g}s"
+        if waiting:
+            raise Misfit(
+                f"a window of {waiting} is waiting, and the model is for "
+                f"{'a table' if card.columns else f'{card.window:g}s'}; give every service the same "
+                "model, and score what waits with `flowprism run score --drain` and a model that fits it"
+            )
+
     def score(self, graphs: Graphs) -> Scored:
-        if self.card.columns:
-            raise FlowprismError(_OTHER_INPUT.format("hosts", "a table's records"))
         graph = Graph(
             *(torch.from_numpy(part) for part in (graphs.row_starts, graphs.columns, graphs.window))
         )
@@ -94,8 +101,6 @@ class Scorer:
         return score_flows(self.detector.flows, self._flow_columns, graphs, rows)
 
     def score_table(self, table: Table) -> tuple[NDArray[np.float64], list[Alert]]:
-        if not self.card.columns or set(self.card.columns) - set(extras_of(table.records)):
-            raise FlowprismError(_OTHER_INPUT.format("a table's records", "other input"))
         return score_records(self.detector, table)
 
     def judge(self, graphs: Graphs, scored: Scored, incidents: Incidents) -> Outcome:

@@ -42,14 +42,14 @@ def complain(complaints: list[str]) -> None:
 
 
 @options.command
-@click.argument("words", nargs=-1, metavar="ID|NODE attack|benign|none")
+@click.argument("words", nargs=-1, type=values.Parsed(values.text), metavar="ID|NODE attack|benign|none")
 @place
 @options.option(
     "--from", "start", metavar="TIME", help="With an address or a device: when the missed attack began."
 )
 @options.option("--to", "end", metavar="TIME", help="And when it ended.")
-@options.option("--site", metavar="NAME", help="The address's site, if there are several.")
-@options.option("--note", metavar="TEXT", help="Kept with the verdict.")
+@options.option("--site", type=values.text, metavar="NAME", help="The address's site, if there are several.")
+@options.option("--note", type=values.text, metavar="TEXT", help="Kept with the verdict.")
 @options.path_option(
     "--csv", "table", help="Many verdicts: `verdict`, and `id` or `node`, `start` and `end`."
 )
@@ -100,7 +100,7 @@ def feedback(
             complaints.append(f"{where}: {error}")
     store.append("feedback", [message for _, message in rows])
     log.info("Recorded %d verdict%s.", len(rows), "s" * (len(rows) != 1))
-    joined = join(store, list(sound))
+    joined = join(store, list(sound), None)
     complaints += [f"{sound[verdict]}: no alert or incident has this id" for verdict in joined.unknown]
     complain(complaints + [f"{sound[verdict]}: no window of it is kept" for verdict in joined.gone])
     if len(joined.unknown) == len(sound):
@@ -108,12 +108,14 @@ def feedback(
 
 
 def _node(value: object) -> str:
-    from ..addresses import is_meant_as_address, network_of
+    from ..addresses import is_meant_as_address, network_of, pack
     from ..alerts.allowlist import shortest
 
-    text = str(value).strip()
-    if not network_of(text) and is_meant_as_address(text):
+    text = values.text(value).strip()
+    if not (network := network_of(text)) and is_meant_as_address(text):
         raise ValueError(f"{text!r} is not an address, or a prefix such as 10.1.0.0/16")
+    if network and pack(text.partition("/")[0]) != pack(str(network[0])):
+        raise ValueError(f"{text!r} does not begin a prefix; give the address alone, or {network}")
     return shortest(text)
 
 
@@ -122,10 +124,10 @@ def _node(value: object) -> str:
 @click.argument("nodes", nargs=-1, type=values.Parsed(_node), metavar="[ADDRESS|PREFIX|DEVICE]...")
 @place
 @options.option("--kind", metavar="KIND", help="Only alerts of this kind.")
-@options.option("--site", metavar="NAME", help="Only at this site.")
+@options.option("--site", type=values.text, metavar="NAME", help="Only at this site.")
 @options.option("--for", "seconds", type=values.duration, metavar="DURATION", help="Expire after so long.")
 @options.option("--until", metavar="TIME", help="Expire then.")
-@options.option("--note", default="", metavar="TEXT", help="Why.")
+@options.option("--note", type=values.text, default="", metavar="TEXT", help="Why.")
 @options.clock
 def allow(
     action: str,

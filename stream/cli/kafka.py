@@ -135,8 +135,11 @@ def run(
     inputs = (inputs or cluster.inputs) if "intake" in services else ()
     as_json = log_format == "json" if log_format else not sys.stderr.isatty()
     logs.configure("run", as_json)
+    chosen = frozenset(name for name, value in window.items() if value is not None)
     supervisor = Supervisor(
-        services, Plan(cluster, inputs, reading, windowing, lateness, model, device, drain, as_json), start
+        services,
+        Plan(cluster, inputs, reading, windowing, lateness, model, device, drain, as_json, chosen),
+        start,
     )
     if metrics_port:
         health.serve(supervisor.board, metrics_host, metrics_port)

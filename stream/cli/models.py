@@ -147,6 +147,7 @@ def models(action: str, name: str | None, place: Place, as_json: bool) -> None:
     if action == "rollback":
         if len(versions.used) < 2:
             raise FlowprismError(f"no model was in use before {versions.current.card.name}")
+        _check(versions, versions.used[-2].content)
         store.append("models", [to_message("rollback")])
     elif name == "latest":
         _check(

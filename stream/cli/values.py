@@ -34,6 +34,11 @@ def duration(value: Any) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
+def text(value: Any) -> str:
+    """Bytes of an argument that are not UTF-8 become question marks."""
+    return str(value).encode(errors="replace").decode()
+
+
 def words(value: Any) -> tuple[str, ...]:
     """A list, or text with commas."""
     items = value if isinstance(value, list | tuple) else str(value).split(",")

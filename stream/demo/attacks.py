@@ -30,7 +30,7 @@ class Attack:
     @property
     def converges(self) -> bool:
         """Whether it has many sources, so that an alert names its target."""
-        return self.kind in ("spoofed_flood", "reflected_flood", "prefix_flood")
+        return self.kind in ("spoofed_flood", "reflected_flood", "prefix_flood", "distributed_flood")
 
     @property
     def node(self) -> str:
@@ -194,6 +194,15 @@ def _spoofed_flood(random: Generator, style: Generator, attack: Attack, ends: Ti
     return _probes(random, style, attack, ends, strangers(random, len(ends)), attack.target, attack.port)
 
 
+def _distributed_flood(random: Generator, style: Generator, attack: Attack, ends: Times) -> pl.DataFrame:
+    """From a botnet, or from networks that answer a broadcast: each source comes again and again."""
+    count = int(np.clip(attack.rate * 60 / between(style, 1.5, 80), 150, 1500))
+    bots = strangers(style, count) if attack.port else _around(strangers(style, 1)[0], np.arange(count))
+    return _probes(
+        random, style, attack, ends, bots[random.integers(count, size=len(ends))], attack.target, attack.port
+    )
+
+
 def _prefix_flood(random: Generator, style: Generator, attack: Attack, ends: Times) -> pl.DataFrame:
     targets = _around(attack.target, random.integers(0, 254, len(ends)))
     return _probes(random, style, attack, ends, strangers(random, len(ends)), targets, attack.port)
@@ -281,6 +290,7 @@ _KINDS = {
     "exfiltration": _Traits(_exfiltration, (0.02, 0.3), (22, 80, 443, 443, 8443), (1, None)),
     "reflected_flood": _Traits(_reflected_flood, (1.5, 40), (0, 0, 19, 53, 123, 389, 1900, 11211), (60, 60)),
     "prefix_flood": _Traits(_prefix_flood, (4, 60), (53, 80, 443), (200, 200)),
+    "distributed_flood": _Traits(_distributed_flood, (5, 1000), (0, 0, 53, 80, 443), (200, 200)),
     "packet_flood": _Traits(_packet_flood, (0.02, 0.5), (0, 53, 80, 443, 27015), (1, None)),
     "slow_scan": _Traits(_slow_scan, (1 / 70, 0.25), (0, 0, 22, 80, 445), (1, 1), after=10),
     "beaconing": _Traits(

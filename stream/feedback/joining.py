@@ -71,9 +71,9 @@ def _windows(store: Store) -> Iterator[Kept]:
 
 
 def join(
-    store: Store, verdicts: Sequence[Verdict], wanted: Callable[[Kept], bool] = lambda _: True
+    store: Store, verdicts: Sequence[Verdict], wanted: Callable[[Kept], bool] | None = lambda _: True
 ) -> Joined:
-    """`verdicts` are oldest first. Only the `wanted` windows are learnt from."""
+    """`verdicts` are oldest first. Only `wanted` windows are taken; with None, it only looks for any."""
     alerts = _alerts(store, {verdict.id for verdict in verdicts if verdict.id})
     by_incident: dict[str, list[int]] = defaultdict(list)
     for number, verdict in enumerate(verdicts):
@@ -102,7 +102,7 @@ def join(
     met, random = [0] * len(verdicts), Random(0)
     for count, window in enumerate(_windows(store)):
         found = sorted((number, nodes) for number, nodes in matches(window) if nodes)
-        if not wanted(window):
+        if not wanted or not wanted(window):
             pass
         elif any(met[number] < _WINDOWS_EACH for number, _ in found):
             for node, number in {node: number for number, nodes in found for node in nodes}.items():
@@ -112,6 +112,10 @@ def join(
             others[slot : slot + (len(others) >= _OTHERS)] = [window]
         for number, _ in found:
             met[number] += 1
+        if not wanted and all(
+            count or not (v.node or v.id in alerts) for v, count in zip(verdicts, met, strict=True)
+        ):
+            break
     unknown = [verdict for verdict in verdicts if verdict.id and verdict.id not in alerts]
     gone = [v for v, count in zip(verdicts, met, strict=True) if not count and (v.node or v.id in alerts)]
     return Joined(

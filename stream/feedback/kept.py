@@ -91,9 +91,7 @@ def rounds_to_keep(rounds: Rounds, outcome: "Outcome") -> Iterator[Kept]:
             )
             place, edges = _among(nodes, len(rounds.devices), rounds.fibres)
             features = rounds.features[:, rounds.of_round(index)][:, nodes].T
-            incidents = {
-                key: [node for node in place[own].tolist() if node >= 0] for key, own in named.items()
-            }
+            incidents = _placed(place, named)
             parts = np.zeros((0, 2), np.uint64), features, edges, np.ones(len(nodes), bool), incidents
             yield Kept(
                 rounds.site,
@@ -107,6 +105,12 @@ def rounds_to_keep(rounds: Rounds, outcome: "Outcome") -> Iterator[Kept]:
 def _draw(start: int) -> float:
     """From 0 to 1, and the same whenever the window is scored."""
     return zlib.crc32(start.to_bytes(8, signed=True)) / 2**32
+
+
+def _placed(place: Index, named: Mapping[str, Index]) -> dict[str, list[int]]:
+    """The incidents that have a node among those kept."""
+    found = {key: [node for node in place[nodes].tolist() if node >= 0] for key, nodes in named.items()}
+    return {key: nodes for key, nodes in found.items() if nodes}
 
 
 def _among(nodes: Index, count: int, edges: Index) -> tuple[Index, NDArray[np.int16]]:
@@ -139,9 +143,7 @@ def cut(
         [np.arange(stop - first).repeat(np.diff(starts)), graphs.columns[starts[0] : starts[-1]] - first]
     )
     place, edges = _among(nodes - first, stop - first, ends.compress(ends[0] < ends[1], 1))
-    incidents = {
-        key: [node for node in place[sources - first].tolist() if node >= 0] for key, sources in named.items()
-    }
+    incidents = _placed(place, {key: sources - first for key, sources in named.items()})
     parts = graphs.addresses[nodes], graphs.features[:, nodes].T, edges, senders[nodes]
     return Kept(graphs.site, int(graphs.starts[index]), graphs.length, *parts, incidents), nodes
 

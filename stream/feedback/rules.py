@@ -34,7 +34,8 @@ class Rules:
                 and isinstance(rule.site, str | None)
                 and rule.kind in (None, *KINDS)
             )
-            sound &= fields["format_version"] == FORMAT_VERSION and int(rule.until or 0) in range(2**62)
+            sound &= fields["format_version"] == FORMAT_VERSION and isinstance(rule.note, str)
+            sound &= rule.until is None or (type(rule.until) is int and 0 <= rule.until < 2**62)
         except (ValueError, TypeError, KeyError):
             sound = False
         if not sound:

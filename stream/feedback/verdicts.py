@@ -65,8 +65,8 @@ def from_message(value: bytes, written: int = 0) -> Verdict:
                 f"{identifier!r:.40} is not an alert's or incident's id, which has 16 hex digits"
             )
         return Verdict(MEANINGS[word], time, identifier)
-    host = network_of(node)
-    if host.num_addresses > 1 if host else is_meant_as_address(node):
+    host = None if "/" in node else network_of(node)  # a slash comes before a device's port
+    if not host and "/" not in node and is_meant_as_address(node):
         raise ValueError(f"{node!r:.60} is not an address" if node else "it has neither an id nor a node")
     start, end = _time(fields, "start"), _time(fields, "end")
     if end < start:

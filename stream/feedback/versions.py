@@ -69,6 +69,7 @@ class Versions:
             version = Version(
                 read_card(content), content, time, fields["origin"], fields.get("comparison", [])
             )
+            self.known.pop(version.card.name, None)
             self.known[version.card.name] = version
             self.given = version if event == "given" else self.given
             if not self.pinned:
@@ -101,7 +102,11 @@ def register(store: Store, model: Path | None) -> Versions:
     if model:
         from ..alerts.stage import Scorer
 
-        Scorer(model, "cpu")  # one that cannot be used is never stored
+        card = Scorer(model, "cpu").card  # one that cannot be used is never stored
+        if versions.pinned and not card.takes_the_input_of(versions.current.card):
+            raise FlowprismError(
+                f"{model} does not fit the pinned model's input; `flowprism models use latest` lifts the pin"
+            )
     store.append("models", [to_message("given", content=content, origin=model.name if model else "starter")])
     if versions.pinned:
         log.warning(

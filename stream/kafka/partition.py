@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
+from dataclasses import replace
 
 from .. import blobs
+from ..errors import Misfit
 from ..windows.positions import Seen
 from . import metrics
 from .checkpoints import Checkpoints
@@ -55,8 +57,21 @@ class Partition:
         is_due = not self._announced or self._settings != self._stage.settings
         if is_due and offset >= max(self._fixed_until, self.next):
             await self._settle()
+        before = replace(self._seen)
         if not self._seen.admit_one(offset, 0, stamp) or record is None:
             return
+        try:
+            await self._work(record)
+        except Misfit:
+            # No earlier owner can have got past this record with these settings, so others may take over.
+            self._seen, self._fixed_until = before, 0
+            if self._settings != self._stage.settings:
+                await self.handle(offset, stamp, record)
+                return
+            await self.save(final=True)
+            raise
+
+    async def _work(self, record: Record) -> None:
         self._changed |= record.header["kind"] != "tick"
         outputs = self.step.handle(record)
         while True:

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..feedback.kept import rounds_to_keep, windows_to_keep
 from ..feedback.rules import Rules
 from ..feedback.store import Entry
 from ..feedback.versions import Version, Versions
-from ..flows import SECOND, TELEMETRY
+from ..flows import TELEMETRY
 from ..optical.rounds import Rounds
 from ..windows.exporters import Silence
 from ..windows.live import End
@@ -49,7 +50,8 @@ class Scoring:
         for name, follower in (("models", self._versions), ("allowlist", self._rules)):
             for entry in entries.get(name, ()):
                 follower.take(entry)
-        model = next(filter(self._is_usable, reversed(self._versions.used)), self._model)
+        candidates = filter(None, [*reversed(self._versions.used), self._model, self._versions.given])
+        model = next(filter(self._is_usable, candidates), None)
         if model is None:
             raise FlowprismError(
                 "no stored model can be used; give --model, or run `flowprism models use FILE`"
@@ -103,10 +105,15 @@ class ScoreStep:
         self._drift: dict[str, Drift] = defaultdict(Drift)
 
     def handle(self, record: Record) -> Iterator[list[Message]]:
-        blob = self._parts.add(record.header, record.value)
-        if blob is None or not self._seen.admit_one(*record.header["position"]):
+        parts, seen = Parts(dict(self._parts.waiting)), replace(self._seen)
+        blob = parts.add(record.header, record.value)
+        is_new = blob is not None and seen.admit_one(*record.header["position"])
+        item = wire.unpack_graphs(blob) if blob and is_new else None
+        self._scorer.check(item)  # before anything changes, so that another model can take over here
+        self._parts, self._seen = parts, seen
+        if item is None:
             return
-        outcome, windows = self._score(wire.unpack_graphs(blob))
+        outcome, windows = self._score(item)
         yield [
             Message("alerts", 0, a.incident.encode(), orjson.dumps(a), {"kind": "alert"})
             for a in outcome.alerts
@@ -133,12 +140,6 @@ class ScoreStep:
             return outcome, (window.dumps() for window in rounds_to_keep(item, outcome))
         if isinstance(item, Table):
             return Outcome(scorer.score_table(item)[1]), iter(())
-        if item.length != round(scorer.card.window * SECOND):
-            raise FlowprismError(
-                f"a window of {item.length / SECOND:g}s is waiting, and the model is for "
-                f"{scorer.card.window:g}s; give the window agent the same model, and score what waits "
-                "with `flowprism run score --drain` and a model that fits it"
-            )
         for flows, hosts in zip(item.flows.tolist(), np.diff(item.first_node).tolist(), strict=True):
             metrics.WINDOW_FLOWS.observe(flows)
             metrics.WINDOW_HOSTS.observe(hosts)
@@ -155,6 +156,7 @@ class ScoreStep:
                 "open": list(own.open.values()),
                 "hushed": list(own.hushed),
                 "recent": list(own.recent.items()),
+                "pace": own.pace,
             }
             for name, own in self._incidents.items()
         ]
@@ -165,7 +167,7 @@ class ScoreStep:
         for site in state["sites"]:
             incidents = self._incidents[site["name"]]
             incidents.now, incidents.hushed = site["now"], dict.fromkeys(site.get("hushed", ()), True)
-            incidents.recent = dict(site.get("recent", ()))
+            incidents.recent, incidents.pace = dict(site.get("recent", ())), site.get("pace", 0)
             incidents.open = {(saved["node"], saved["role"]): Incident(**saved) for saved in site["open"]}
 
     def measure(self) -> None:

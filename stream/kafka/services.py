@@ -38,6 +38,7 @@ class Plan:
     device: str
     drain: bool
     json_logs: bool
+    chosen: frozenset[str] = frozenset()  # the window settings that the user gave
 
 
 def service_process(name: str, plan: Plan, supervisor: Connection) -> None:

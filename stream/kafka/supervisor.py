@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from ..errors import FlowprismError
-from ..feedback.versions import register
+from ..feedback.versions import Versions, register
 from .cluster import SERVICES, Unreachable
 from .health import Board, Report
 from .services import REFUSED, Plan, service_process
@@ -67,14 +67,30 @@ class Supervisor:
                 self._plan = replace(
                     self._plan, cluster=prepare(self._plan.cluster, self._plan.inputs, self._start)
                 )
-                if any(service.name == "score" for service in self._services):
-                    register(KafkaStore(self._plan.cluster), self._plan.model)
+                self._settle_model()
                 return
             except Unreachable as error:
                 if self._plan.drain and time.monotonic() - began > _DRAIN_PATIENCE:
                     raise
                 log.warning("%s; trying again", error)
                 time.sleep(1)
+
+    def _settle_model(self) -> None:
+        """Store the model that was given. Without one, read and window for the one that is stored."""
+        plan, store = self._plan, KafkaStore(self._plan.cluster)
+        scores = any(service.name == "score" for service in self._services)
+        versions = register(store, plan.model) if scores else Versions(store.read("models"))
+        if plan.model or not versions.used:
+            return
+        card = versions.current.card
+        if "window" not in plan.chosen:
+            step = plan.windowing.step if "step" in plan.chosen else card.step
+            plan = replace(plan, windowing=replace(plan.windowing, window=card.window, step=step))
+        elif scores and plan.windowing.window != card.window:
+            raise FlowprismError(
+                f"model {card.name} is for windows of {card.window:g}s; leave --window out, or give --model"
+            )
+        self._plan = replace(plan, reading=replace(plan.reading, extras=tuple(card.columns)))
 
     def _stop(self, failure: str) -> None:
         if self._stop_by is None:

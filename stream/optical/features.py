@@ -60,10 +60,11 @@ class Baselines:
     anchor: Values  # the mean once it had settled, which drift is measured from
     off_since: Values  # [devices]: microseconds, or 0
     rounds_off: Values  # [devices]
+    span_off: Values  # [devices]: readings in a row in which the loss of its span was off
 
     @classmethod
     def empty(cls) -> "Baselines":
-        return cls(*np.zeros((4, len(SIGNALS), 0)), *np.zeros((2, 0), np.int64))
+        return cls(*np.zeros((4, len(SIGNALS), 0)), *np.zeros((3, 0), np.int64))
 
     def grow(self, devices: int) -> None:
         for field in fields(self):
@@ -73,6 +74,10 @@ class Baselines:
                 field.name,
                 np.concatenate([values, np.zeros((*values.shape[:-1], devices), values.dtype)], -1),
             )
+
+    def keep(self, devices: Values) -> None:
+        for field in fields(self):
+            setattr(self, field.name, getattr(self, field.name)[..., devices])
 
     def observe(
         self, signals: Values, fresh: Values, elapsed: Values, now: int, limits: Values, rebase: int
@@ -92,6 +97,7 @@ class Baselines:
         any_off, heard = off.any(0) | (past > 0), fresh.any(0)
         self.off_since = np.where(any_off, np.where(self.off_since, self.off_since, now), 0)
         self.rounds_off = np.minimum(self.rounds_off + heard, _MOST_OFF) * any_off
+        self.span_off = (self.span_off + fresh[SPAN]) * off[SPAN]
         features = [
             change,
             excess,

@@ -38,6 +38,7 @@ class Locator:
         own = self._rounds.of_round(index)
         self._features, self._read_at = self._rounds.features[:, own], self._rounds.read_at[own]
         self._off_since, suspects = self._rounds.off_since[own], set(flagged.tolist())
+        self._span_off = self._rounds.span_off[own]
         loose = {device for device in suspects if not self.graph.degree[device]}
         roots = self._by_topology(suspects - loose, recent) | self._by_onset(loose, recent)
         return [
@@ -84,14 +85,13 @@ class Locator:
         return self._with_common_causes({root: sorted(reach[root] - set(roots)) for root in roots}, suspects)
 
     def _has_own_cause(self, device: int, recent: Collection[int]) -> bool:
-        """Its span's loss changed as it left its baseline. Later, that is a recovery read out of step."""
-        is_new = self._features[ROUNDS_OFF, device] <= 2 and self._is_sure(device, [])
+        """Its span's loss has changed. One reading can show that only as the ends were read out of step."""
+        change = self._features[CHANGE, device]
+        if not (self._moved(SPAN, device) and self._moved(IN, device) and change[SPAN] * change[IN] < 0):
+            return False
         steady = not any(self._moved(OUT, before) for before in self.graph.predecessors(device))
-        return (
-            self._moved(SPAN, device)
-            and self._moved(IN, device)
-            and (device in recent or (is_new and steady))
-        )
+        is_new = self._features[ROUNDS_OFF, device] == 1 and self._is_sure(device, [])
+        return bool(device in recent or self._span_off[device] > 1 or (is_new and steady))
 
     def _with_common_causes(self, roots: dict[int, list[int]], suspects: set[int]) -> dict[int, list[int]]:
         """Receivers that all lose quality, behind amplifiers that do not measure it, share one fault."""
@@ -142,7 +142,9 @@ class Locator:
                     -device,
                 ),
             )
-            if root in recent or not recent or self._moved(IN, root) or self._moved(OUT, root):
+            # Quality alone may be the echo of a fault that has just cleared, or has come back since.
+            echo = any(not 0 < self._off_since[other] < self._off_since[root] for other in recent)
+            if root in recent or not echo or self._moved(IN, root) or self._moved(OUT, root):
                 roots[root] = [device for device in members if device != root]
         return roots
 

@@ -20,6 +20,7 @@ class Rounds:
     features: NDArray[np.float32]  # [features, rounds * devices]
     read_at: NDArray[np.int64]  # [rounds * devices]: the time of each one's latest reading
     off_since: NDArray[np.int64]  # [rounds * devices]: 0 where it is on its baseline
+    span_off: NDArray[np.int64]  # [rounds * devices]: readings in a row with a changed loss before it
     marks: NDArray[np.int8]  # [rounds * devices]: that reading's label
 
     @property

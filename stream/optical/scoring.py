@@ -55,8 +55,12 @@ def findings(
     """An allowed device's fault is hidden whole, with all that it causes downstream."""
     locator, numbers = None, {name: number for number, name in enumerate(rounds.devices)}
     for index, (start, end) in enumerate(zip(rounds.starts.tolist(), rounds.ends.tolist(), strict=True)):
-        pace = min(start - incidents.now, 3600 * SECOND)
-        closed = list(incidents.expire(start, max(QUIET, 3 * pace if pace < QUIET * 30 else 0)))
+        gap = start - incidents.now if incidents.now else 0
+        pace, incidents.pace = (
+            min(gap, incidents.pace),
+            gap,
+        )  # one long gap is an outage, and two are the pace
+        closed = list(incidents.expire(start, max(QUIET, 3 * pace)))
         incidents.recent = {
             name: at for name, at in incidents.recent.items() if 0 <= start - at <= max(_RECOVERY, 3 * pace)
         }

@@ -1,6 +1,7 @@
 """Notices devices that have stopped reporting. Most or all of them together are one alert, on the site."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +53,14 @@ class Silences:
         for device in np.flatnonzero((unheard >= _FORGET_AFTER) & (self.silent > 0)).tolist():
             self._tell(device, 0)
             self.last[device] = 0
+
+    def awaits(self, now: int) -> NDArray[np.bool_]:
+        """False for a device that has been given up, or that reported only once and not lately."""
+        return (self.last > 0) & ((self.habit > 0) | (now - self.last < 12 * self.patience))
+
+    def keep(self, devices: NDArray[np.bool_]) -> None:
+        self.known = list(compress(self.known, devices))
+        self.last, self.habit, self.silent = self.last[devices], self.habit[devices], self.silent[devices]
 
     def _limits(self) -> NDArray[np.int64]:
         return np.maximum(self.patience, 3 * self.habit)

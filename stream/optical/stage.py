@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, product
+from itertools import chain, compress, product
 from typing import Any
 
 import numpy as np
@@ -121,6 +121,7 @@ class Polling:
             stop = int(np.searchsorted(times, limit))
             if new := [name for name in dict.fromkeys(names[start:stop]) if name not in self._numbers]:
                 yield from self._batch(batch)
+                self._forget(int(times[start]), names[start:stop])
                 self._admit(new)
             devices = np.array([self._numbers.get(name, -1) for name in names[start:stop]])
             batch.append(self._round(devices, times[start:stop], values[:, start:stop], marks[start:stop]))
@@ -129,6 +130,16 @@ class Polling:
                 yield from self._batch(batch)
         yield from self._batch(batch)
         self.unfinished = [table[start:]] if start < len(times) else []
+
+    def _forget(self, now: int, present: list[str]) -> None:
+        """Names that come and go must not make every later round larger."""
+        keep = self.exporters.awaits(now) | np.isin(self.devices, present)
+        if not keep.all():
+            self._fibres = (np.cumsum(keep) - 1)[self._fibres[:, keep[self._fibres].all(0)]]
+            self.devices = list(compress(self.devices, keep))
+            self.baselines.keep(keep)
+            self.exporters.keep(keep)
+            vars(self).update({name: getattr(self, name)[..., keep] for name in _ARRAYS})
 
     def _admit(self, new: list[str]) -> None:
         if len(self.devices) + len(new) > MOST_DEVICES:
@@ -175,7 +186,15 @@ class Polling:
             self._limits,
             round(self.windowing.rebase_after * SECOND),
         )
-        return start, end + 1, features, self.read_at.copy(), self.baselines.off_since, self.marks.copy()
+        return (
+            start,
+            end + 1,
+            features,
+            self.read_at.copy(),
+            self.baselines.off_since,
+            self.baselines.span_off,
+            self.marks.copy(),
+        )
 
     def _batch(self, batch: list[tuple[Any, ...]]) -> Iterator[Rounds]:
         if batch:

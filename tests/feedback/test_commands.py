@@ -79,6 +79,7 @@ def test_pins_and_refused_models(tmp_path, capture, model, table_model):
     assert state() == (starter, True)
     assert state("use", "latest") == (own, False)
     assert state("rollback") == (starter, False)
+    assert state("use", STARTER) == (starter, False)
 
 
 def test_the_allowlist_is_kept_applied_and_counted(tmp_path, capture, traffic):
@@ -87,7 +88,7 @@ def test_the_allowlist_is_kept_applied_and_counted(tmp_path, capture, traffic):
         "allow",
         "add",
         f"::ffff:{host}",
-        "2001:DB8::1/32",
+        "2001:DB8::/32",
         "router-1",
         "--for",
         "2h",
@@ -103,4 +104,5 @@ def test_the_allowlist_is_kept_applied_and_counted(tmp_path, capture, traffic):
     assert {alert["node"] for alert in opened(result.stdout)} == set(traffic.named) - {host}
     assert "The allowlist suppressed" in result.stderr
     assert "not an address" in cli("allow", "add", "10.0.0.300", *store, status=2).stderr
+    assert "does not begin a prefix" in cli("allow", "add", "10.0.0.1/1", *store, status=2).stderr
     assert "holds no store" in cli("retrain", "--store", tmp_path / "none", status=1).stderr

@@ -72,6 +72,21 @@ def test_replayed_telemetry_gives_detects_alerts(on, mesh_files):
     assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
 
 
+def test_a_model_for_other_windows_stops_the_worker_until_one_that_fits_is_given(
+    on, capture, model, expected, table_model
+):
+    cli("replay", capture, *on, "--speed", "max", "--per-message", 100)
+    cli("run", "intake", "window", *on, "--drain")
+
+    assert (
+        "a window of 60s is waiting"
+        in cli("run", "score", *on, "--model", table_model, "--drain", status=1).stderr
+    )
+    cli("run", "score", *on, "--model", model, "--drain")
+
+    assert_same_alerts(json_lines(cli("alerts", *on).stdout), expected)
+
+
 def test_running_services_alert_without_a_drain_and_resume_after_a_stop(
     on, capture, model, expected, tmp_path
 ):

@@ -172,3 +172,33 @@ def test_neither_batches_nor_a_restart_change_the_rounds(rows, size):
         ]
 
     assert rounds(size) == rounds(len(table))
+
+
+def test_a_standing_fault_hides_neither_a_later_cut_nor_without_a_topology_later_jamming():
+    cut = from_a1(-3) | {"rx2": {"in_power": -40}}
+    jammed = {"a1": {"in_power": -3}, "rx2": {"osnr": -10}}
+
+    assert opened(alerts_of(readings(120, lambda n: cut if n >= 100 else during(40, 100, from_a1(-3))(n))))[
+        1:
+    ] == [("rx2", "loss_of_signal")]
+    table = readings(120, lambda n: jammed if n >= 100 else during(40, 100, {"a1": {"in_power": -3}})(n))
+    assert opened(alerts_of(table, topology=())) == [("a1", "added_loss"), ("rx2", "degradation")]
+
+
+def test_going_dark_is_told_at_once_and_hourly_polls_make_one_incident():
+    table = readings(60, lambda n: {"a1": {"in_power": -3 * (n >= 40) - 30 * (n >= 50)}})
+
+    assert [(a.status, a.kind) for a in alerts_of(table)] == [
+        ("open", "added_loss"),
+        ("update", "loss_of_signal"),
+    ]
+    hourly = table.with_columns((pl.col("end") - T0 * SECOND) * 720 + T0 * SECOND)
+    assert [
+        alert.node for alert in alerts_of(hourly) if alert.status == "open" and alert.kind != "device_silent"
+    ] == ["a1"]
+
+
+def test_names_that_come_once_are_forgotten():
+    table = readings(600).with_columns(device=pl.int_range(pl.len()).cast(pl.String))
+
+    assert max(len(rounds.devices) for rounds in windows_of(iter([table]), Windowing(silence=10))) < 200
