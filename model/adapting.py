@@ -37,7 +37,6 @@ class Lesson:
     windows: Windows
     targets: NDArray[np.float64]  # for each node 1, 0, or NaN to keep what the model now says
     weights: NDArray[np.float64]
-    blur: float = 0.0  # noise on the weighted nodes' scaled features, so that a few stand for their like
 
 
 def adapt(model: HostModel, lessons: Sequence[Lesson], seed: int) -> HostModel:
@@ -57,10 +56,7 @@ def adapt(model: HostModel, lessons: Sequence[Lesson], seed: int) -> HostModel:
         reached = model.trees.reached(model.tree_input(scaled, graph, asked)) if model.trees else None
 
         def logits(of: HostModel) -> Tensor:
-            noise = torch.randn_like(scaled[asked]) * lesson.blur * (model.scaler.gain > 0)
-            own = [
-                of.network.logits(scaled.index_add(0, asked, noise) if lesson.blur else scaled, graph)[asked]
-            ]
+            own = [of.network.logits(scaled, graph)[asked]]
             return torch.stack(
                 [*own, of.trees.value.gather(1, reached).sum(0)] if of.trees and reached is not None else own
             )

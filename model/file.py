@@ -16,6 +16,7 @@ from .errors import ModelError
 from .flow_model import FlowModel
 from .forest import Forest
 from .host_model import HostModel
+from .likenesses import Likenesses
 from .network import Architecture
 from .ticl import FlowArchitecture
 
@@ -104,5 +105,7 @@ def _fill(
     """Takes the tensors with the prefix out of `tensors`."""
     own = {key.removeprefix(prefix): tensors.pop(key) for key in list(tensors) if key.startswith(prefix)}
     model.trees = Forest() if "trees.value" in own else None
+    if isinstance(model, HostModel) and "likenesses.gain" in own:
+        model.likenesses = Likenesses(*torch.zeros(2, len(own["likenesses.gain"]), len(model.scaler.gain)))
     model.load_state_dict(own)
     model.to(device)

@@ -9,10 +9,12 @@ from torch import Tensor
 
 from .blend import Blend, probabilities
 from .graph import Graph
+from .likenesses import Likenesses
 from .network import Architecture, Output, PseudoMetapathNet
 
 # In a window of more nodes than this, the trees are asked only where the network has at least that doubt.
 LARGE, DOUBT = 20_000, 0.001
+HARMLESS = 0.01  # the most that a node scores if it is like those that analysts have cleared
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class HostModel(Blend):
     def __init__(self, features: int, architecture: Architecture, threshold: float = 0.5) -> None:
         super().__init__(features, threshold)
         self.network = PseudoMetapathNet(features, architecture)
+        self.likenesses: Likenesses | None = None
 
     def tree_input(self, scaled: Tensor, graph: Graph, rows: Tensor) -> Tensor:
         return with_neighbours(scaled, graph, rows)
@@ -58,7 +61,11 @@ class HostModel(Blend):
         asked = (probabilities(output.logits) >= DOUBT) | (torch.bincount(graph.window) <= LARGE)[
             graph.window
         ]
-        return self.blended(output.logits, scaled, graph, asked.nonzero().squeeze(1)), output
+        scores = self.blended(output.logits, scaled, graph, asked.nonzero().squeeze(1))
+        if self.likenesses is not None:
+            rows = (scores > HARMLESS).nonzero().squeeze(1)
+            scores[rows[self.likenesses(scaled[rows]).any(1)]] = HARMLESS
+        return scores, output
 
     @torch.inference_mode()
     def score(self, features: Tensor, graph: Graph) -> Scored:

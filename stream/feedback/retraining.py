@@ -1,25 +1,30 @@
 """Learns a candidate from verdicts, and compares it with the current model on what it has not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from zlib import crc32
 
+import networkx as nx
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ...model.adapting import Lesson, Windows, adapt
 from ...model.file import Detector
 from ...model.host_model import HostModel
+from ...model.likenesses import Likenesses, difference
 from ..alerts.stage import Scorer
 from ..windows.grouping import Index
+from ..windows.vocabulary import CONDUCT
 from .joining import Joined
 from .rehearsal import CHECKING, REHEARSING, Rehearsal, kept_graph
 
 FEWEST_VERDICTS, FEWEST_CORRECTIONS = 5, 2
-_ALIKE = 6.0  # the distance in scaled features within which two hosts behave alike
-_BLUR = 0.3
-_STRENGTHS = (0.1, 0.02)  # of all verdicts together, where all rehearsed attacks weigh 1; tried in turn
+_ALIKE = 0.8  # the difference in scaled conduct within which two hosts behave alike
+# Tried in turn: a likeness's reach, and the weight of the missed attacks where all rehearsed ones weigh 1.
+_BOLDNESS = ((2.5, 0.1), (1.7, 0.02))
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class Retraining:
         self._scores = self._windows.scores(model)
         self._thresholds = np.repeat([thresholds.get(w.site, model.threshold) for w in joined.windows], sizes)
         self._points = model.scaler(self._windows.features.to(model.device)).cpu()
+        names = detector.card.device_features if optical else detector.card.features
+        self._conduct = torch.tensor([name.endswith("_change") or name in CONDUCT for name in names])
         firsts = np.cumsum([0, *sizes])
         rows = [
             np.array([firsts[window] + node for window, node in judged.places]) for judged in joined.judged
@@ -69,7 +76,7 @@ class Retraining:
             judged.verdict for judged, kept in zip(joined.judged, sound, strict=True) if not kept
         ]
         self._rows, self._attack = [rows[index] for index in np.flatnonzero(sound)], attack[sound]
-        wrong = self._right(self._scores) < 0.5
+        self._wrong = wrong = self._right(self._scores) < 0.5
         if wrong.sum() < FEWEST_CORRECTIONS:
             raise TooFew(
                 f"the model disagrees with {wrong.sum()} of the {len(wrong)} verdicts, and retraining "
@@ -78,14 +85,18 @@ class Retraining:
         hosts = [judged.host for judged, kept in zip(joined.judged, sound, strict=True) if kept]
         self._held = _held_out(hosts, wrong)
 
+    def _alike(self, some: Tensor, others: Tensor) -> Tensor:
+        """[some, others]"""
+        parts = torch.split(some[:, self._conduct], 100_000 // (len(others) + 1) + 1)
+        return torch.cat([difference(part[:, None] - others[:, self._conduct]) <= _ALIKE for part in parts])
+
+    def _centres(self, rows: Sequence[Index]) -> Tensor:
+        return torch.stack([self._points[own].median(0).values for own in rows])
+
     def _not_outvoted(self, rows: list[Index], attack: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """People err. A verdict needs a majority among those on hosts that behave alike."""
-        centres = torch.stack([self._points[own].median(0).values for own in rows])
-        votes = torch.tensor(np.where(attack, 1.0, -1.0)).float()
-        near = torch.cat(
-            [(torch.cdist(some, centres) <= _ALIKE).float() @ votes for some in torch.split(centres, 1024)]
-        )
-        return (near * votes > 0).numpy()
+        centres, votes = self._centres(rows), torch.tensor(np.where(attack, 1.0, -1.0)).float()
+        return (self._alike(centres, centres).float() @ votes * votes > 0).numpy()
 
     def _right(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each verdict, how far the scores agree. One flagged window makes an incident."""
@@ -94,36 +105,54 @@ class Retraining:
             [float(over[rows].any() == attack) for rows, attack in zip(self._rows, self._attack, strict=True)]
         )
 
+    def _likenesses(self, reach: float) -> Likenesses:
+        """The model's own, and one for each behaviour that false alerts share. None holds an attack."""
+        taught, over = ~self._held, self._scores >= self._thresholds
+        cleared = [self._rows[index] for index in np.flatnonzero(taught & ~self._attack & self._wrong)]
+        cleared = [rows[over[rows]] for rows in cleared]
+        groups = []
+        if cleared:
+            centres = self._centres(cleared)
+            alike = nx.from_numpy_array(self._alike(centres, centres).numpy())
+            groups = [
+                np.concatenate([cleared[n] for n in own])
+                for own in nx.connected_components(alike)
+                if len(own) > 1
+            ]
+        found = Likenesses.around([self._points[rows] for rows in groups], self._conduct, reach)
+        found = deepcopy(self._model.likenesses).cpu().joined(found) if self._model.likenesses else found
+        attacks = [self._rows[index] for index in np.flatnonzero(taught & self._attack)]
+        return found.sparing(self._points[np.concatenate(attacks) if attacks else []])
+
     def _lessons(self, strength: float, per_host: float) -> list[Lesson]:
-        """The verdicts; and other hosts' present scores, unless a verdict puts those in doubt."""
+        """The missed attacks; and all other hosts' present scores, unless they behave like one of those."""
         targets, weights = np.full(len(self._scores), np.nan), np.zeros(len(self._scores))
-        taught = np.flatnonzero(~self._held)
-        for index in taught:
-            targets[self._rows[index]] = self._attack[index]
-            weights[self._rows[index]] = strength / len(taught) / len(self._rows[index])
-        anchored, over = self._unjudged & ~self._spare, self._scores >= self._thresholds
-        for attack in (False, True):
-            examples = np.flatnonzero((weights > 0) & (targets == attack) & (over != attack))
-            doubted = np.flatnonzero(anchored & (self._scores >= 0.05 if not attack else ~over))
-            if len(examples) and len(doubted):
-                examples = examples[:: len(examples) // 2000 + 1]
-                nearest = [
-                    torch.cdist(some, self._points[examples]).amin(1)
-                    for some in torch.split(self._points[doubted], 4096)
-                ]
-                anchored[doubted] = torch.cat(nearest).numpy() > _ALIKE / (1 + attack)
+        anchored = self._unjudged & ~self._spare
+        missed = [self._rows[index] for index in np.flatnonzero(~self._held & self._attack & self._wrong)]
+        for rows in missed:
+            targets[rows], weights[rows] = 1, strength / len(missed) / len(rows)
+        anchored[anchored] = ~self._alike(self._points[anchored], self._centres(missed)).any(1).numpy()
+        for index in np.flatnonzero(~self._held & ~(self._attack & self._wrong)):
+            anchored[self._rows[index]] = True
         anchors = anchored * min(per_host, 10 / max(anchored.sum(), 1))
-        return [Lesson(self._windows, targets, weights, _BLUR), Lesson(self._windows, targets, anchors)]
+        return [Lesson(self._windows, targets, own) for own in (weights, anchors)]
 
     def candidates(self, seed: int) -> Iterator[tuple[Detector, list[Figure]]]:
-        """Each follows the verdicts less closely than the one before."""
-        current = self._model
-        rehearsal, check = (
-            Rehearsal(series, self._columns, self._optical) for series in (REHEARSING, CHECKING)
-        )
-        remembered, before = rehearsal.lesson(), check.flagged(current)
-        for strength in _STRENGTHS:
-            model = adapt(current, [*self._lessons(strength, rehearsal.weights.max()), remembered], seed)
+        """Each is more cautious than the one before.
+
+        False alerts become likenesses. Teaching them to the network made it miss attacks that only the
+        site's own traffic would have shown.
+        """
+        check, rehearsal = Rehearsal(CHECKING, self._columns, self._optical), None
+        before = check.flagged(self._model)
+        for reach, strength in _BOLDNESS:
+            model = deepcopy(self._model)
+            if (~self._held & self._attack & self._wrong).any():
+                rehearsal = rehearsal or Rehearsal(REHEARSING, self._columns, self._optical)
+                model = adapt(
+                    model, [*self._lessons(strength, rehearsal.weights.max()), rehearsal.lesson()], seed
+                )
+            model.likenesses = self._likenesses(reach).to(model.device)
             candidate = (
                 replace(self._detector, devices=model)
                 if self._optical

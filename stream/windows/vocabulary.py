@@ -91,6 +91,16 @@ NAMES = [feature.name for feature in FEATURES]
 COLUMN = {name: index for index, name in enumerate(NAMES)}
 
 
+# What a host does as a client, apart from its past and from how busy its peers are.
+CONDUCT = {
+    feature.name
+    for feature in FEATURES
+    if feature.name.startswith(("out_", "local"))
+    and feature.needs != "history"
+    and not feature.name.endswith(("_rise", "_degree", "_load", "_unasked"))
+}
+
+
 def with_all_features(stored: NDArray[np.float32]) -> NDArray[np.float32]:
     """[features, nodes]. Those that an earlier release did not store are unknown."""
     lacking = len(NAMES) - len(stored)

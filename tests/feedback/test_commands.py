@@ -2,15 +2,17 @@
 
 import json
 
+import polars as pl
 import pytest
 from click.testing import CliRunner
-from making import cli, json_lines
+from making import T0, cli, flow, frame, json_lines
 
 from flowprism.model.card import read_card
 from flowprism.model.errors import ModelError
 from flowprism.stream.cli import flowprism
 from flowprism.stream.demo.traffic import Traffic
 from flowprism.stream.errors import FlowprismError
+from flowprism.stream.records import as_records
 from flowprism.stream.settings import STARTER
 
 SIZE = {"minutes": 30, "hosts": 200, "flows_per_minute": 500, "look_alike": "discovery"}
@@ -106,3 +108,37 @@ def test_the_allowlist_is_kept_applied_and_counted(tmp_path, capture, traffic):
     assert "not an address" in cli("allow", "add", "10.0.0.300", *store, status=2).stderr
     assert "does not begin a prefix" in cli("allow", "add", "10.0.0.1/1", *store, status=2).stderr
     assert "holds no store" in cli("retrain", "--store", tmp_path / "none", status=1).stderr
+
+
+def test_missed_attacks_teach_the_model_to_find_their_like(tmp_path):
+    """Each of some hosts in turn sends a few odd datagrams, which the starter lets pass."""
+    store, traffic = (
+        ("--store", tmp_path),
+        Traffic(32, minutes=30, hosts=100, flows_per_minute=200, attack_count=0),
+    )
+    odd = {minute: f"10.8.0.{minute}" for minute in range(2, 30, 2)}
+    tunnels = [
+        flow(
+            host,
+            "100.70.0.1",
+            traffic.start - T0 + 60 * minute + n,
+            src_port=40000 + n,
+            dst_port=53,
+            protocol=17,
+            tcp_flags=None,
+            bytes=9000,
+            reverse_bytes=800,
+        )
+        for minute, host in odd.items()
+        for n in range(20)
+    ]
+    as_records(pl.concat([*traffic, frame(tunnels)], how="diagonal")).write_ndjson(tmp_path / "flows")
+    assert not {alert["node"] for alert in opened(run("detect", tmp_path / "flows", *store))} & set(
+        odd.values()
+    )
+    for host in list(odd.values())[:9]:
+        run("feedback", host, "attack", "--from", "2026-01-05 08:00", "--to", "2026-01-05 09:00", *store)
+
+    assert "Published" in run("retrain", *store)
+
+    assert {alert["node"] for alert in opened(run("detect", tmp_path / "flows", *store))} == set(odd.values())
