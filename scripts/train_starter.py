@@ -20,6 +20,7 @@ from flowprism.stream.learning import card_for, recipe_for
 from flowprism.stream.optical.features import DEVICE_NAMES
 from flowprism.stream.runtime import tune_process
 from flowprism.stream.settings import STARTER, Windowing
+from flowprism.stream.windows.vocabulary import COLUMN
 
 SCENES, MESHES = 1300, 500
 THRESHOLD = 0.7  # above the best F1's: an operator minds a false incident more than a late one
@@ -33,6 +34,17 @@ def node_model(graphs: list[Data], epochs: int) -> HostModel:
     logging.info(report)
     model.threshold = THRESHOLD
     return model
+
+
+def with_twin(graph: Data) -> list[Data]:
+    """A window with a beacon comes again with fewer calls behind it, as benign. Only the calls must tell."""
+    steady = COLUMN["out_steady"]
+    beacons = (graph.y == 1) & (graph.x[:, steady] >= 25) & (graph.x[:, COLUMN["out_flows"]] < 200)
+    if not beacons.any():
+        return [graph]
+    twin = graph.clone()
+    twin.x[beacons, steady], twin.y[beacons] = twin.x[beacons, steady] % 18, 0
+    return [graph, twin]
 
 
 def main() -> None:
@@ -50,7 +62,7 @@ def main() -> None:
             sample.add(windows)
     for graph in graphs:
         graph.y[(graph.y == 1).nonzero()[CROWD:]] = -1
-    hosts = node_model(graphs, 110)
+    hosts = node_model([twin for graph in graphs for twin in with_twin(graph)], 100)
 
     # In the order of their times, the windows that validate would all be long scenes'.
     timed = sample.graphs()

@@ -12,6 +12,7 @@ from ..windows.exchanges import NO_PORT
 from ..windows.graphs import Graphs
 from ..windows.grouping import Index
 from ..windows.vocabulary import COLUMN, FEATURES, NAMES
+from .kinds import SIGNS
 from .suspects import Suspect
 
 _FEATURES = 4
@@ -40,6 +41,7 @@ def explain(
         # A source that sent only what looks like replies, as a reflector does, stands out as a server.
         as_client = is_source and host["out_flows"] > 0
         standing = np.where(_TELLING & (as_client == _OUTGOING), deviations[index], -np.inf).round(3)
+        standing += np.isin(NAMES, SIGNS.get(suspect.kind, ())) * np.where(standing > 0, 100, 0)
         ranked = np.argsort(-standing, kind="stable")[:_FEATURES]
         columns = ranked[standing[ranked] > 0].tolist() or [COLUMN["out_flows" if as_client else "in_flows"]]
         features = [_feature(column, host[NAMES[column]], typical[column]) for column in columns]

@@ -18,6 +18,15 @@ TECHNIQUES = {
     **dict.fromkeys(("loss_of_signal", "added_loss", "degradation", "excess_power")),
 }
 REFLECTION = "T1498.002"
+# What an alert of each kind should mention first.
+SIGNS = {
+    "horizontal_scan": ("out_unanswered", "out_new_lately"),
+    "vertical_scan": ("out_ports",),
+    "flood": ("out_packets_sent",),
+    "brute_force": ("out_login_ports",),
+    "beaconing": ("out_steady",),
+    "exfiltration": ("out_bytes_sent",),
+}
 KINDS = tuple(TECHNIQUES)
 _MANY = 12  # ports, hosts or repeats
 

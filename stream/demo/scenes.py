@@ -70,6 +70,8 @@ def scene(*seed: int) -> Scene:
         return _large_scene(random)
     hosts = int(between(random, 1, 150))
     minutes = int(between(random, 3, 150 if hosts < 15 else 30))
+    if sleepy := random.random() < 0.06:  # most of a day of a few hosts that do little
+        hosts, minutes = int(random.integers(1, 4)), int(between(random, 150, 600))
     servers = max(1, int(hosts * random.uniform(0.05, 0.3))) + random.integers(3)
     local = local_addresses(
         random.permutation((hosts + servers) * random.choice([1, 4, 20]))[: hosts + servers]
@@ -77,7 +79,9 @@ def scene(*seed: int) -> Scene:
     resolver = local[0] if random.random() < 0.6 else strangers(random, 1)[0]
     stage = Stage(random, local[servers:], local[:servers], resolver, _START, 60 * minutes)
 
-    parts = list(browsing(stage, stage.clients, between(random, 0.03, 3 if hosts < 15 else 0.7)))
+    parts = list(
+        browsing(stage, stage.clients, between(random, 0.03, 3 if hosts < 15 else 0.7) / (1 + 9 * sleepy))
+    )
     parts += office(stage) if random.random() < 0.6 else ()
     for habit, usual in HABITS.items():
         # A long scene has few of the busiest habits, which keeps its size in bounds.
@@ -88,7 +92,7 @@ def scene(*seed: int) -> Scene:
     # With nothing but addresses, a sudden crowd cannot be told from a flood.
     parts = [benign.with_columns(attack=pl.when((pl.col("label") != "crowd") | (not view.bare)).then(False))]
 
-    for _ in range(random.poisson(1.5 + minutes / 12)):
+    for _ in range(random.poisson(1.5 + min(minutes, 150) / 12)):
         start = _START + random.uniform(-30, stage.seconds - 20)
         attack = str(random.choice([*BRIEF, *BRIEF[:2] * 2])), start, between(random, 5, 240)
         parts.append(planted(random, view, stage.clients, local, *attack))
@@ -99,15 +103,7 @@ def scene(*seed: int) -> Scene:
         )
     if minutes > 45 and random.random() < 0.7:
         parts.append(
-            planted(
-                random,
-                view,
-                stage.clients,
-                local,
-                "beaconing",
-                _START + random.uniform(620, 900),
-                60 * minutes,
-            )
+            planted(random, view, stage.clients, local, "beaconing", _START + random.uniform(620, 900), 6000)
         )
     flows = pl.concat(parts).filter(
         pl.col("end").is_between(_START * SECOND, (_START + 60 * minutes) * SECOND, "left")

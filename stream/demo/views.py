@@ -44,7 +44,7 @@ class View:
     def of(cls, flows: pl.DataFrame) -> "View":
         """The view that real flows were written in, as far as they show it."""
         lacks = tuple(name for name in _OPTIONAL if not flows[name].count())
-        ticks = (tick for tick in (60 * SECOND, SECOND, 1) if not (flows["start"].drop_nulls() % tick).any())
+        ticks = (tick for tick in (60 * SECOND, SECOND, 1) if not (flows["start"] % tick).sum())
         return cls(lacks, one_way="packets" not in lacks and "reverse_packets" in lacks, tick=next(ticks))
 
     @property

@@ -9,28 +9,44 @@ from torch_geometric.data import Data
 from ...model.adapting import Lesson, Windows
 from ...model.examples import crowd_worth
 from ...model.host_model import HostModel
+from ..alerts.kinds import KINDS, kinds_of
 from ..demo.mesh import drawn
 from ..demo.scenes import scene
 from ..examples import host_graphs
 from ..offline import graphs_of
 from ..optical.examples import device_graphs
+from ..optical.features import EXCESS, PAST_LIMIT
 from ..optical.rounds import Rounds
 from ..settings import Windowing
 from ..windows.grouping import Index
-from ..windows.vocabulary import with_all_features
+from ..windows.vocabulary import COLUMN, with_all_features
 from .kept import Kept
 
 TRAINING, REHEARSING, CHECKING = range(3)  # three series of scenes
 SCENES = 120
+_STEADY = 25  # calls that make a beacon
 _LARGEST = 3000  # hosts in a window
 
 
 def scene_graphs(series: int, number: int) -> Iterator[Data]:
     """Later windows of a scene are much alike, so only some are taken, and all that hold an attack."""
     windows = (graph for graphs in scene(series, number).graphs() for graph in host_graphs(graphs))
-    return (
-        graph for index, graph in enumerate(windows) if index < 2 or index % 3 == 0 or (graph.y == 1).any()
-    )
+    for index, graph in enumerate(windows):
+        if index < 2 or index % 3 == 0 or (graph.y == 1).any():
+            yield _as_far_as_shown(graph)
+
+
+def _as_far_as_shown(graph: Data) -> Data:
+    """Where features show nothing of an attack, its label would teach a model to blame idle hosts."""
+    if not len(attackers := (graph.y == 1).nonzero().squeeze(1)):
+        return graph
+    features = graph.x[attackers].T.numpy()
+    kinds, steady = kinds_of(features, 60), features[COLUMN["out_steady"]]
+    crowded = features[COLUMN["out_prefix_degree"]] + features[COLUMN["in_peer_degree"]] >= 50
+    plain = (kinds == KINDS.index("anomaly")) & ~crowded
+    graph.y[attackers[plain | ((kinds == KINDS.index("beaconing")) & (steady < _STEADY))]] = -1
+    graph.y[attackers[plain & (features[COLUMN["out_flows"]] < 10)]] = 0
+    return graph
 
 
 def mesh_graphs(series: int, number: int) -> Iterator[Data]:
@@ -38,7 +54,12 @@ def mesh_graphs(series: int, number: int) -> Iterator[Data]:
     mesh = drawn(series, number)
     for rounds in graphs_of(iter([mesh.readings()]), Windowing(topology=mesh.topology if number % 3 else ())):
         assert isinstance(rounds, Rounds)
-        marks = torch.from_numpy(rounds.marks).view(len(rounds.starts), -1)
+        # Drift is a fault exactly when it has passed a limit.
+        on_baseline = ~(np.abs(rounds.features[EXCESS]) > 1).any(0)
+        drifting = on_baseline & (rounds.marks != 0) & ~np.isnan(rounds.features[EXCESS]).all(0)
+        marks = torch.from_numpy(np.where(drifting, rounds.features[PAST_LIMIT] > 1, rounds.marks)).view(
+            len(rounds.starts), -1
+        )
         for index, graph in list(enumerate(device_graphs(rounds)))[::3]:
             yield graph.update({"x": graph.x.clone(), "y": marks[index], "sender": marks[index] >= 0})
 

@@ -26,13 +26,20 @@ def device_labels(rounds: Rounds) -> NDArray[np.int8]:
 def round_labels(rounds: Rounds) -> NDArray[np.int8]:
     """Devices are read one after another, so a round takes the label of the one whose input has moved most.
 
-    Where none has left its baseline, it takes the label of most.
+    Failing that it takes the label of the one that is furthest off its baseline, or else of most.
     """
-    marks = rounds.marks.reshape(len(rounds.starts), -1)
-    off = np.abs(rounds.features[EXCESS][IN]) > 1
-    change = (np.nan_to_num(np.abs(rounds.features[CHANGE][IN])) * off).reshape(marks.shape)
-    usual = np.sort(marks, 1)[:, (marks.shape[1] - 1) // 2]
-    return np.where(change.any(1), marks[np.arange(len(marks)), change.argmax(1)], usual)
+    marks, excess = (
+        rounds.marks.reshape(len(rounds.starts), -1),
+        np.nan_to_num(np.abs(rounds.features[EXCESS])),
+    )
+    labels = np.sort(marks, 1)[:, (marks.shape[1] - 1) // 2]
+    for moved in (
+        excess.max(0) * (excess.max(0) > 1),
+        np.nan_to_num(np.abs(rounds.features[CHANGE][IN])) * (excess[IN] > 1),
+    ):
+        moved = moved.reshape(marks.shape)
+        labels = np.where(moved.any(1), marks[np.arange(len(marks)), moved.argmax(1)], labels)
+    return labels
 
 
 def device_graphs(rounds: Rounds) -> Iterator[Data]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..addresses import Addresses, prefixes
+from ..addresses import Addresses, is_host, prefixes
 from .conversations import Conversations
 from .exchanges import NEVER
 from .features import most, ratio, runs
@@ -53,7 +53,7 @@ def describe_pairs(
     seen = Sightings(pair_keys(addresses, pairs), window[pairs[0]], latest / 1e6, connections, size)
     earlier, rise, streak = history.observe(seen, len(starts))
 
-    private = (features[COLUMN["local"]] == 0) & (features[COLUMN["in_peers"]] <= _RARE)
+    private = (features[COLUMN["local"]] == 0) & (features[COLUMN["in_peers"]] <= _RARE) & is_host(addresses)
     clockwork = groups.reduce(np.logical_or, (talks.port[1] == _DNS) | (talks.port[1] == _NTP))
     found = {
         "out_familiar": np.expm1(_mean(pairs[0], np.log1p(np.minimum(earlier, _WELL_KNOWN)), nodes)),

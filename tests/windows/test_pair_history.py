@@ -45,6 +45,7 @@ def test_a_beacon_is_followed_across_windows(step):
     flows = [flow("10.0.0.9", "10.0.0.1", at) for at in range(0, 3600, 20)]
     flows += [flow("10.0.0.2", "100.64.0.1", 901 + 150 * call) for call in range(12)]
     flows += [flow("10.0.0.3", "100.64.0.2", 1 + 150 * call) for call in range(18)]  # there from the start
+    flows += [flow("10.0.0.5", "224.0.0.251", 901 + 150 * call) for call in range(12)]
     flows += [flow("10.0.0.4", "100.64.0.3", 901 + 70 * call + 60 * (call % 2)) for call in range(20)]
 
     found = hosts(windows(flows, Windowing(60, step)))
@@ -52,7 +53,7 @@ def test_a_beacon_is_followed_across_windows(step):
     def longest(host):
         return np.nanmax([features["out_steady"] for (_, name), features in found.items() if name == host])
 
-    assert [longest(f"10.0.0.{n}") for n in (2, 3, 9)] == [10, 0, 0]
+    assert [longest(f"10.0.0.{n}") for n in (2, 3, 5, 9)] == [10, 0, 0, 0]
     assert longest("10.0.0.4") <= 1
 
 
