@@ -52,8 +52,10 @@ def public(path: Path, quiet: int, topology: Path) -> None:
     print(f"{path.name}\n  no labels: {early} incidents in the first {quiet:,} s")
     print(f"  in all: {dict(Counter((alert['node'], alert['kind']) for alert in alerts))}")
     starts = np.array([seconds(alert) for alert in alerts if alert["node"] == "Ampli1"])
-    found = sum(((starts > times[onset - 1]) & (starts <= times[onset + 1])).any() for onset in onsets)
-    print(f"  {found} of {len(onsets)} failures opened an incident at Ampli1 within two readings")
+    # The power can fall one reading before the label says so.
+    found = sum(((starts > times[onset - 2]) & (starts <= times[onset + 1])).any() for onset in onsets)
+    if path.name.startswith("Soft"):  # the hard failures come too close together to be incidents of their own
+        print(f"  {found} of {len(onsets)} failures opened an incident at Ampli1 within two readings")
     for result in orjson.loads(run("evaluate", path, "--topology", topology, "--json"))["results"]:
         print(f"  labels: {result['model']} has F1 {result['f1']:.4f} ± {result['spread']['f1']:.4f}")
 

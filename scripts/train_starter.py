@@ -29,7 +29,7 @@ CROWD = 12  # a few of a flood's sources teach as much as all
 
 def node_model(graphs: list[Data], epochs: int) -> HostModel:
     # Trees see too small a sample to learn the rare look-alikes.
-    recipe = Recipe(epochs=epochs, patience=epochs, dropout=0.02, trees=False, whole_range=True)
+    recipe = Recipe(epochs=epochs, patience=epochs, dropout=0.05, trees=False, whole_range=True)
     model, report = train(Examples(graphs, balanced=False), recipe, choose_device(), logging.info)
     logging.info(report)
     model.threshold = THRESHOLD

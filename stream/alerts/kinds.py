@@ -59,6 +59,7 @@ def kinds_of(features: NDArray[np.float32], seconds: float) -> NDArray[np.intp]:
         ),
         ("exfiltration", (out("bytes_sent") >= 1e7) & (out("bytes_sent") >= 10 * out("bytes_received"))),
         ("horizontal_scan", (out("new_lately") >= 3) & (out("new_pairs") > 0.8) & failing),
+        ("flood", one_peer & (out("busiest_peer") >= seconds / 2) & failing),
         ("beaconing", out("steady") >= _MANY),
     ]
     return np.select(

@@ -51,7 +51,6 @@ class Suspects:
         graphs = self.graphs
         self._window = graphs.window
         nodes = np.flatnonzero((self.scores >= self.threshold) & graphs.senders)
-        nodes = nodes[is_host(graphs.addresses[nodes])]
         self._kinds = np.full(len(self.scores), _ANOMALY)
         for start in range(0, len(nodes), 100_000):
             some = nodes[start : start + 100_000]
@@ -74,7 +73,7 @@ class Suspects:
         """`besieged` holds the open incidents. A few stragglers of a flood belong to its target's."""
         own = slice(self._cuts[index], self._cuts[index + 1])
         nodes, host, prefix = self._nodes[own], self._host[own], self._prefix[own]
-        left = np.ones(len(nodes), bool)
+        left, real = np.ones(len(nodes), bool), is_host(self.graphs.addresses[nodes])
         found = []
         for rows in _by_aim(prefix, left):
             targets, counts = np.unique(
@@ -90,9 +89,12 @@ class Suspects:
             name = to_text(self.graphs.addresses[host[rows[0]]])
             if len(rows) >= CONVERGING:
                 found += self._target(host[rows[0]], name, nodes, rows, left)
-            elif (name, "target") in besieged:
-                found += self._target(host[rows[0]], name, nodes, self._few(nodes, rows), left)
-        for node in nodes[left].tolist():
+            else:
+                # An address that no host can have is forged, so only its target can be named.
+                forged = rows[~real[rows] & (self._kinds[nodes[rows]] != _ANOMALY)]
+                few = self._few(nodes, rows) if (name, "target") in besieged else forged
+                found += self._target(host[rows[0]], name, nodes, np.union1d(few, forged), left)
+        for node in nodes[left & real].tolist():
             name, kind = to_text(self.graphs.addresses[node]), KINDS[self._kinds[node]]
             found.append(Suspect(node, name, "source", float(self.scores[node]), kind, np.array([node])))
         return {(suspect.name, suspect.role): suspect for suspect in found}
@@ -118,7 +120,13 @@ class Suspects:
         if self._allowed(np.array([node]), np.array([KINDS.index(kind)]), bits)[0]:
             return []
         replies = self.graphs.features[COLUMN["in_unasked"], sources] > 0.5
-        pattern = "reflected" if replies.mean() > 0.5 else "spoofed" if usual == _ANOMALY else "distributed"
+        pattern = (
+            "reflected"
+            if replies.mean() > 0.5
+            else "spoofed"
+            if usual == _ANOMALY or len(rows) < CONVERGING
+            else "distributed"
+        )
         pattern = "prefix" if wide else pattern
         score = float(self.scores[sources].mean())
         return [

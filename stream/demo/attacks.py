@@ -292,6 +292,7 @@ _KINDS = {
     "prefix_flood": _Traits(_prefix_flood, (4, 60), (53, 80, 443), (200, 200)),
     "distributed_flood": _Traits(_distributed_flood, (5, 1000), (0, 0, 53, 80, 443), (200, 200)),
     "packet_flood": _Traits(_packet_flood, (0.02, 0.5), (0, 53, 80, 443, 27015), (1, None)),
+    "slow_flood": _Traits(_flood, (0.6, 5), (23, 80, 443), (35, 35), after=4),
     "slow_scan": _Traits(_slow_scan, (1 / 70, 0.25), (0, 0, 22, 80, 445), (1, 1), after=10),
     "beaconing": _Traits(
         _beaconing, (1 / 120, 1 / 15), (80, 443, 443, 4444, 6667, 8080), (1, None), after=30

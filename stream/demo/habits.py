@@ -133,9 +133,12 @@ def _visitor(stage: Stage) -> Flows:
     """One stranger who loads heavy pages from a server here, or a client here from a local one."""
     random = stage.random
     source = strangers(random, 1)[0] if random.random() < 0.5 else stage.client()
-    yield stage.sessions(
-        stage.times(between(random, 5, 200), False), source, stage.server(), PUBLIC_SERVICES[1]
-    )
+    visit = stage.times(between(random, 5, 200), False)
+    # Only a light visit lasts.
+    visit = visit[
+        (visit < visit.min() + 130) | (random.random(len(visit)) < 20 * (np.ptp(visit) / 60 + 1) / len(visit))
+    ]
+    yield stage.sessions(visit, source, stage.server(), PUBLIC_SERVICES[1])
 
 
 def _poller(stage: Stage) -> Flows:

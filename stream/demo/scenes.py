@@ -96,6 +96,11 @@ def scene(*seed: int) -> Scene:
         start = _START + random.uniform(-30, stage.seconds - 20)
         attack = str(random.choice([*BRIEF, *BRIEF[:2] * 2])), start, between(random, 5, 240)
         parts.append(planted(random, view, stage.clients, local, *attack))
+    if minutes > 8 and random.random() < 0.5:
+        start = _START + random.uniform(0, stage.seconds - 400)
+        parts.append(
+            planted(random, view, strangers(random, 1), local, "slow_flood", start, between(random, 400, 900))
+        )
     if minutes > 20 and random.random() < 0.7:
         start = _START + random.uniform(0, stage.seconds - 900)
         parts.append(

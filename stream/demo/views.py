@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from ..flows import ACK, SCHEMA, SECOND, SYN
+from ..flows import ACK, SCHEMA, SECOND, SYN, TCP
 from .network import between
 
 _ENDS = ("high", "low", "port")
@@ -21,6 +21,7 @@ class View:
     sampling: int = 1  # one packet in so many is seen, and counted as so many
     tick: int = 1  # microseconds: the clock's resolution
     overhead: int = 0  # bytes counted for each packet, beyond its size at the IP layer
+    muddled: bool = False  # the packets of a very short flow are all counted as replies
 
     @classmethod
     def drawn(cls, random: Generator) -> "View":
@@ -38,6 +39,7 @@ class View:
                 )
             ),
             overhead=int(random.choice([0, 0, 14, -40])),
+            muddled=detailed and random.random() < 0.1,
         )
 
     @classmethod
@@ -64,6 +66,12 @@ class View:
         flows = flows.with_columns(*sizes)
         if self.one_way or self.sampling > 1:
             flows = _split(flows)
+        elif self.muddled:
+            short = (pl.col("packets") <= 2) & (pl.col("protocol") == TCP)
+            flows = flows.with_columns(
+                pl.col("packets", "bytes") * ~short,
+                *(pl.col(f"reverse_{name}") + pl.col(name) * short for name in ("packets", "bytes")),
+            )
         return flows.with_columns(pl.col("start", "end") // self.tick * self.tick).with_columns(
             pl.lit(None, SCHEMA[name]).alias(name) for name in self.lacks
         )

@@ -24,20 +24,22 @@ def device_labels(rounds: Rounds) -> NDArray[np.int8]:
 
 
 def round_labels(rounds: Rounds) -> NDArray[np.int8]:
-    """Devices are read one after another, so a round takes the label of the one whose input has moved most.
+    """Devices are read one after another, so their labels differ as a failure begins and ends.
 
-    Failing that it takes the label of the one that is furthest off its baseline, or else of most.
+    A round takes the label of the device whose input has moved most, in it or next to it. Failing that it
+    takes the label of the one that is furthest off its baseline, or else of most.
     """
     marks, excess = (
         rounds.marks.reshape(len(rounds.starts), -1),
         np.nan_to_num(np.abs(rounds.features[EXCESS])),
     )
+    anything = (excess.max(0) * (excess.max(0) > 1)).reshape(marks.shape)
+    power = np.pad(
+        (np.nan_to_num(np.abs(rounds.features[CHANGE][IN])) * (excess[IN] > 1)).reshape(marks.shape),
+        [(1, 1), (0, 0)],
+    )
     labels = np.sort(marks, 1)[:, (marks.shape[1] - 1) // 2]
-    for moved in (
-        excess.max(0) * (excess.max(0) > 1),
-        np.nan_to_num(np.abs(rounds.features[CHANGE][IN])) * (excess[IN] > 1),
-    ):
-        moved = moved.reshape(marks.shape)
+    for moved in (anything, power[:-2] + power[2:], power[1:-1]):
         labels = np.where(moved.any(1), marks[np.arange(len(marks)), moved.argmax(1)], labels)
     return labels
 

@@ -45,6 +45,7 @@ FLOORS = np.array([DARK, DARK, 0, -15, 0])[:, None]
 _SETTLING = 10  # readings before a signal is judged
 _MEMORY, _LEAST_MEMORY = 600 * SECOND, 30  # of the baseline: so long, and at least so many readings
 _SIGMAS = 5
+_MOST_TOLERATED = 3  # times the least: a line that keeps swinging must not come to tolerate anything
 _MOST_OFF = 3
 _LEAST = np.array([signal.least for signal in SIGNALS.values()])[:, None]
 _WORSE = np.array([signal.worse for signal in SIGNALS.values()])[:, None]
@@ -85,7 +86,7 @@ class Baselines:
         """One round's features, [features, devices]. The baseline stands still while a signal is off it."""
         settled = self.count >= _SETTLING
         change = np.where(settled, signals - self.mean, np.nan)
-        excess = change / np.maximum(_LEAST, _SIGMAS * np.sqrt(self.variance))
+        excess = change / np.clip(_SIGMAS * np.sqrt(self.variance), _LEAST, _MOST_TOLERATED * _LEAST)
         off = np.abs(excess) > 1
         # Only a signal that began inside its limit can pass it: an unused port is dark for good.
         beyond = np.where(

@@ -182,3 +182,9 @@ def test_a_silence_in_a_devices_maintenance_is_never_told_of(scorer):
 
     assert told("edge-1", 50) == told("192.0.2.7", 500) == []
     assert told("edge-1", 150) == told("edge-2", 50) == ["open", "closed"]
+
+
+def test_a_flood_from_a_multicast_address_is_an_incident_on_its_target(alerts_of):
+    flood = [flow("230.1.2.3", SERVER, n / 20, src_port=1024 + n, **PROBE) for n in range(500)]
+
+    assert opened(alerts_of(flood, lambda _: True)) == [(SERVER, "target", "flood")]
