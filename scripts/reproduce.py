@@ -73,7 +73,7 @@ def experiments() -> Iterator[tuple[str, Cell]]:
     for name in (*HOSTS, "cicids2017", "nsl-kdd"):
         yield "few-labels", Cell("{}", name, Run(name, "node", node_split(name), TREES, 0.01), RANKING)
     for name in FLOWS:
-        for share in (0.01, 0.1, 0.3, 0.6) if name == "unsw-nb15" else (0.01, 0.1):
+        for share in (0.01, 0.1, 0.3, 0.6) if name == "unsw-nb15" else (0.01,):
             run = flows(name, baselines=("trees", "e-graphsage-res"), label_share=share)
             yield "flow-labels", Cell("{}", f"{name}, {share:.0%}", run)
     for name in ("unsw-to-bot-iot", "bot-iot-to-unsw"):
@@ -88,7 +88,7 @@ def experiments() -> Iterator[tuple[str, Cell]]:
         "no metapaths": Architecture(channels=0),
         "no auxiliary loss": Architecture(margin_weight=0),
     }.items():
-        for name in ("darpa", "ctu-13", "cicids2017", "amazon"):
+        for name in ("darpa", "ctu-13", "cicids2017"):
             run = Run(name, split=node_split(name), nodes=nodes)
             yield "node-ablations", Cell(row, name, run, RANKING, "pseudometapathnet")
     for layers in (1, 2, 4):
@@ -102,7 +102,7 @@ def experiments() -> Iterator[tuple[str, Cell]]:
         "neither": FlowArchitecture(interpolation=False, contrast=False),
         **{f"{count} new edges": FlowArchitecture(interpolated=count) for count in (100, 500, 2000)},
     }.items():
-        for name in FLOWS:
+        for name in FLOWS if architecture.interpolated is None else FLOWS[:1]:
             yield "flow-ablations", Cell(row, name, flows(name, flows=architecture), model="ticl")
     for name in FLOWS:
         yield "construction", Cell("flows as edges (TICL)", name, flows(name), model="ticl")

@@ -23,7 +23,7 @@ from flowprism.stream.settings import STARTER, Windowing
 from flowprism.stream.windows.vocabulary import COLUMN
 
 SCENES, MESHES = 1300, 500
-THRESHOLD = 0.7  # above the best F1's: an operator minds a false incident more than a late one
+THRESHOLD = 0.8  # above the best F1's: an operator minds a false incident more than a late one
 CROWD = 12  # a few of a flood's sources teach as much as all
 
 

@@ -19,6 +19,8 @@ from .windows.vocabulary import FEATURES, optional_groups
 def recipe_for(level: str, recipe: Recipe) -> Recipe:
     """Hosts and flows may lack fields, and records and devices may not."""
     features = {"hosts": FEATURES, "flows": FLOW_FEATURES}.get(level, ())
+    if level == "devices":  # one reading can decide, and there is no other to fall back on
+        recipe = replace(recipe, dropout=0)
     return replace(recipe, optional=list(optional_groups(features).values()))
 
 

@@ -8,19 +8,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .features import CHANGE, EXCESS, IN
+from .features import CHANGE, EXCESS, IN, OUT
 from .rounds import Rounds
 
 
 def device_labels(rounds: Rounds) -> NDArray[np.int8]:
-    """Data sets mark every device during a failure. Where some have left their baseline, only those count."""
-    marks = rounds.marks.reshape(len(rounds.starts), -1)
-    moved = (np.abs(rounds.features[EXCESS]) > 1).any(0).reshape(marks.shape)
-    return (
-        np.where((marks == 1) & ~moved & (moved & (marks == 1)).any(1, keepdims=True), 0, marks)
-        .astype(np.int8)
-        .ravel()
-    )
+    """Data sets mark every device during a failure. Where some have left their baseline, only those count.
+
+    Beside a change of power, a change of quality alone is left unlabelled: it lags by a reading or two.
+    """
+    marks, off = rounds.marks.reshape(len(rounds.starts), -1), np.abs(rounds.features[EXCESS]) > 1
+    marks = np.where(round_labels(rounds)[:, None] == 0, np.minimum(marks, 0), marks)
+    moved, power = (own.any(0).reshape(marks.shape) & (marks == 1) for own in (off, off[[IN, OUT]]))
+    labels = np.where((marks == 1) & ~moved & moved.any(1, keepdims=True), 0, marks)
+    return np.where(moved & ~power & power.any(1, keepdims=True), -1, labels).astype(np.int8).ravel()
 
 
 def round_labels(rounds: Rounds) -> NDArray[np.int8]:

@@ -17,6 +17,7 @@ from ..alerts.stage import Scorer
 from ..feedback.budget import Setting, within_budget
 from ..feedback.rehearsal import REHEARSING, Rehearsal
 from ..flows import DEFAULT_SITE
+from ..learning import recipe_for
 from .examples import device_graphs, failure_parts
 from .features import DEVICE_NAMES
 from .rounds import Rounds
@@ -32,7 +33,7 @@ def from_labels(
     """Failures tend to come late in a capture, so the latest quarter of them validates."""
     graphs = [graph for rounds in windows for graph in device_graphs(rounds)]
     examples = Examples(graphs, seed=recipe.seed, val_mask=failure_parts(graphs, [0.75]) == 1)
-    model, report = train(examples, recipe, base.model.device, progress)
+    model, report = train(examples, recipe_for("devices", recipe), base.model.device, progress)
     card = replace(base.card, device_features=DEVICE_NAMES, device_thresholds={})
     return replace(base.detector, card=card, devices=model), report
 

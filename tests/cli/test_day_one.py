@@ -63,7 +63,7 @@ def test_fitting_sets_each_sites_threshold_by_its_budget_and_keeps_finding_attac
         tmp_path / "m",
     )
 
-    assert read_card(tmp_path / "m").site_thresholds == {"east": 0.7, "west": 0.5}
+    assert read_card(tmp_path / "m").site_thresholds == {"east": 0.8, "west": 0.5}
     assert {alert["node"] for alert in opened(capture, "--model", tmp_path / "m")} >= set(traffic.named)
 
 
