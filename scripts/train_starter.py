@@ -5,17 +5,23 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import torch
 from torch_geometric.data import Data
 
 from flowprism.model import file
+from flowprism.model.adapting import Lesson, Windows, adapt
 from flowprism.model.blend import choose_device
-from flowprism.model.examples import Examples
+from flowprism.model.examples import Examples, crowd_worth
 from flowprism.model.host_model import HostModel
 from flowprism.model.training import Recipe, train, train_edges
-from flowprism.stream.demo.scenes import scene
-from flowprism.stream.examples import FlowSample, Lessons
-from flowprism.stream.feedback.rehearsal import TRAINING, mesh_graphs, scene_graphs
+from flowprism.stream.demo.network import between
+from flowprism.stream.demo.scenes import Scene, scene
+from flowprism.stream.demo.traffic import Traffic
+from flowprism.stream.demo.views import View
+from flowprism.stream.examples import FlowSample, Lessons, host_graphs
+from flowprism.stream.feedback.rehearsal import TRAINING, Rehearsal, mesh_graphs, scene_graphs
 from flowprism.stream.learning import card_for, recipe_for
 from flowprism.stream.optical.features import DEVICE_NAMES
 from flowprism.stream.runtime import tune_process
@@ -47,6 +53,33 @@ def with_twin(graph: Data) -> list[Data]:
     return [graph, twin]
 
 
+def with_rare_kinds(model: HostModel) -> HostModel:
+    """Scenes seldom have a busy insider that guesses passwords or uploads. This pass teaches those."""
+    random, graphs = np.random.default_rng(0), []
+    kinds = (
+        "brute_force",
+        "exfiltration",
+        "exfiltration",
+        "brute_force",
+        "flood",
+        "spoofed_flood",
+        "vertical_scan",
+    )
+    for seed in range(1000, 1060):
+        hosts = int(between(random, 30, 600))
+        traffic = Traffic(seed, 16, hosts, int(hosts * between(random, 1, 8)), attack_count=14, kinds=kinds)
+        flows = replace(View.drawn(random), lacks=(), sampling=1, muddled=False).apply(
+            random, pl.concat(traffic)
+        )
+        graphs += (
+            graph for part in Scene(flows.sort("end"), Windowing()).graphs() for graph in host_graphs(part)
+        )
+    labels, senders = (torch.cat([graph[name] for graph in graphs]) for name in ("y", "sender"))
+    worth = (crowd_worth(labels, [len(graph.y) for graph in graphs], 1.5) * senders).double().numpy()
+    lesson = Lesson(Windows(graphs), labels.double().numpy(), 0.3 * worth / worth[labels == 1].sum())
+    return adapt(model, [lesson, Rehearsal(TRAINING, np.arange(len(COLUMN))).lesson()], 0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=STARTER)
@@ -63,6 +96,7 @@ def main() -> None:
     for graph in graphs:
         graph.y[(graph.y == 1).nonzero()[CROWD:]] = -1
     hosts = node_model([twin for graph in graphs for twin in with_twin(graph)], 100)
+    hosts = with_rare_kinds(hosts)
 
     # In the order of their times, the windows that validate would all be long scenes'.
     timed = sample.graphs()

@@ -26,7 +26,7 @@ def model(tmp_path_factory):
         folder / "past.jsonl"
     )
     result = CliRunner().invoke(
-        flowprism, ["train", str(past), "--out", str(folder / "model"), "--epochs", "20"]
+        flowprism, ["train", str(past), "--out", str(folder / "model"), "--epochs", "12"]
     )
     assert result.exit_code == 0, result.output
     return folder / "model"

@@ -18,7 +18,7 @@ from .kinds import KINDS, REFLECTION, TECHNIQUES, kinds_of
 
 CONVERGING = 20  # sources in one window
 _DEVOTED = 0.8  # the share of a source's connections that makes it one of them
-_SPREAD = 8  # hosts of a prefix, none with half of the sources, that make the prefix the target
+_SPREAD = 8  # hosts of a prefix that make the prefix the target
 _ANOMALY = KINDS.index("anomaly")
 
 
@@ -76,15 +76,16 @@ class Suspects:
         left, real = np.ones(len(nodes), bool), is_host(self.graphs.addresses[nodes])
         found = []
         for rows in _by_aim(prefix, left):
-            targets, counts = np.unique(
-                np.where(host[rows] < 0, prefix[rows], host[rows]), return_counts=True
-            )
-            spread = len(targets) >= _SPREAD and 2 * counts.max() < len(rows)
-            name = prefix_text(self.graphs.addresses[targets[0]])
+            aims = np.where(host[rows] < 0, prefix[rows], host[rows])
+            targets, which, counts = np.unique(aims, return_inverse=True, return_counts=True)
+            # A host that draws far more than its share is a target of its own.
+            own = counts >= max(CONVERGING, len(rows) // 4 + 1)
+            rows, spread = rows[~own[which]], np.count_nonzero(~own) >= _SPREAD
+            name, node = prefix_text(self.graphs.addresses[targets[0]]), targets[(counts * ~own).argmax()]
             if spread and len(rows) >= CONVERGING:
-                found += self._target(targets[counts.argmax()], name, nodes, rows, left)
+                found += self._target(node, name, nodes, rows, left)
             elif (name, "target") in besieged:
-                found += self._target(targets[counts.argmax()], name, nodes, self._few(nodes, rows), left)
+                found += self._target(node, name, nodes, self._few(nodes, rows), left)
         for rows in _by_aim(host, left):
             name = to_text(self.graphs.addresses[host[rows[0]]])
             if len(rows) >= CONVERGING:

@@ -36,6 +36,9 @@ class Figure:
     rule: str
     passes: bool
 
+    def __post_init__(self) -> None:
+        vars(self).update(current=float(self.current), candidate=float(self.candidate))  # not numpy's
+
 
 class TooFew(Exception):
     """There is nothing sound to learn from. The message says why."""

@@ -188,3 +188,11 @@ def test_a_flood_from_a_multicast_address_is_an_incident_on_its_target(alerts_of
     flood = [flow("230.1.2.3", SERVER, n / 20, src_port=1024 + n, **PROBE) for n in range(500)]
 
     assert opened(alerts_of(flood, lambda _: True)) == [(SERVER, "target", "flood")]
+
+
+def test_a_flood_on_a_host_does_not_scatter_one_on_its_prefix(alerts_of):
+    both = crowd(3000, target=lambda n: SERVER if n < 2500 else f"10.0.0.{100 + n % 100}")
+
+    assert sorted(opened(alerts_of(both, is_stranger))) == [
+        (node, "target", "flood") for node in ("10.0.0.0/24", SERVER)
+    ]
