@@ -56,18 +56,12 @@ def measured(*arguments: object) -> tuple[float, float, int]:
     )
 
 
-def prepare(folder: Path, windows: int, flows: int, hosts: int) -> tuple[Path, Path]:
-    """The traffic, and a model trained on other traffic of the same sort. Both are reused if they exist."""
-    traffic, model = (
-        folder / f"flows-{windows}x{flows}-{hosts}.jsonl",
-        folder / f"model-{flows}-{hosts}.safetensors",
-    )
+def prepare(folder: Path, windows: int, flows: int, hosts: int) -> Path:
+    """The traffic. It is reused if it exists."""
+    traffic = folder / f"flows-{windows}x{flows}-{hosts}.jsonl"
     if not traffic.exists():
         Traffic(seed=1, minutes=windows, hosts=hosts, flows_per_minute=flows).write(traffic)
-    if not model.exists():
-        past = Traffic(seed=2, minutes=10, hosts=hosts // 2, flows_per_minute=flows // 2, attack_count=120)
-        measured("train", past.write(folder / "past.jsonl"), "--out", model, "--epochs", 10)
-    return traffic, model
+    return traffic
 
 
 def main() -> None:
@@ -80,8 +74,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
-        traffic, model = prepare(folder, arguments.windows, arguments.flows, arguments.hosts)
-        seconds, memory, alerts = measured("detect", traffic, "--model", model)
+        traffic = prepare(folder, arguments.windows, arguments.flows, arguments.hosts)
+        seconds, memory, alerts = measured("detect", traffic)
         began = time.perf_counter()
         flows, hosts = per_record_graphs(traffic)
         baseline = time.perf_counter() - began

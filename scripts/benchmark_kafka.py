@@ -29,7 +29,7 @@ from flowprism.stream.kafka.cluster import Cluster
 from flowprism.stream.kafka.topics import ensure
 from flowprism.stream.readers.files import read_files
 from flowprism.stream.readers.tally import Tally
-from flowprism.stream.settings import Reading
+from flowprism.stream.settings import STARTER, Reading
 
 LATENESS = 30
 LAYOUTS = {
@@ -161,6 +161,7 @@ def main() -> None:
     parser.add_argument("--kafka", help="an existing broker; by default one is started")
     parser.add_argument("--folder", type=Path, help="keep the generated files here")
     parser.add_argument("--no-peer", action="store_true", help="leave out Quix Streams, which takes minutes")
+    parser.add_argument("--no-latency", action="store_true", help="measure only the throughput")
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -170,8 +171,10 @@ def main() -> None:
         folder.mkdir(exist_ok=True)
         layout = arguments.layout
         flows = arguments.flows if layout == "own" else arguments.flows // 2  # GoFlow2 writes each direction
-        traffic, model = prepare_files(folder, arguments.windows, flows, arguments.hosts)
+        traffic, model = prepare_files(folder, arguments.windows, flows, arguments.hosts), STARTER
         rate = throughput(address, in_layout(traffic, layout), model, layout, not arguments.no_peer)
+        if arguments.no_latency:
+            return
         minutes = 2 * arguments.windows
         eventful = folder / f"eventful-{minutes}x{flows}-{arguments.hosts}.jsonl"
         if not eventful.exists():
