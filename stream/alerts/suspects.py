@@ -79,9 +79,12 @@ class Suspects:
             aims = np.where(host[rows] < 0, prefix[rows], host[rows])
             targets, which, counts = np.unique(aims, return_inverse=True, return_counts=True)
             # A host that draws far more than its share is a target of its own.
-            own = counts >= max(CONVERGING, len(rows) // 4 + 1)
-            rows, spread = rows[~own[which]], np.count_nonzero(~own) >= _SPREAD
-            name, node = prefix_text(self.graphs.addresses[targets[0]]), targets[(counts * ~own).argmax()]
+            apart = counts >= max(CONVERGING, len(rows) // 4 + 1)
+            rows, spread = rows[~apart[which]], np.count_nonzero(~apart) >= _SPREAD
+            name, node = (
+                prefix_text(self.graphs.addresses[targets[0]]),
+                int(targets[(counts * ~apart).argmax()]),
+            )
             if spread and len(rows) >= CONVERGING:
                 found += self._target(node, name, nodes, rows, left)
             elif (name, "target") in besieged:
