@@ -4,9 +4,7 @@ import logging
 from collections import OrderedDict
 from collections.abc import Iterable
 
-import orjson
-
-from .alert import Alert
+from .alert import Alert, from_json
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +19,8 @@ class AlertReader:
         alerts = []
         for value in values:
             try:
-                alert = Alert(**orjson.loads(value or b""))
-            except (orjson.JSONDecodeError, TypeError):
+                alert = from_json(value)
+            except ValueError:
                 log.warning("this is not an alert: %.80r", value)
                 continue
             if alert.id not in self._seen:

@@ -237,8 +237,8 @@ epochs = option(
 form = option(
     "--format",
     "form",
-    type=click.Choice(["table", "json"]),
-    help="[default: a table on a terminal, else JSON lines]",
+    type=click.Choice(["table", "json", "ocsf", "csv"], case_sensitive=False),
+    help="ocsf is Detection Findings, one to a line.  [default: a table on a terminal, else JSON lines]",
 )
 
 

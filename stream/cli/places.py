@@ -3,7 +3,9 @@
 import functools
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,8 @@ from . import options, values
 
 if TYPE_CHECKING:
     from ..feedback.store import Store
+
+_AT_ONCE = 1000  # alerts
 
 
 def _cluster(required: bool) -> options.Decorator:
@@ -73,6 +77,13 @@ class Place:
 
         return KafkaStore(prepare(self.where, ()) if create else self.where)
 
+    def for_receipts(self) -> AbstractContextManager["Store"]:
+        if isinstance(self.where, Path):
+            return nullcontext(self.open())
+        from ..kafka.receipts import receipt_store
+
+        return receipt_store(self.where)
+
     def alerts(self, follow: bool) -> Iterator[list[bytes | None]]:
         if isinstance(self.where, Cluster):
             from ..kafka.store import read_topic
@@ -85,12 +96,14 @@ class Place:
 
         store, after = LocalStore(self.where), 0
         while True:
-            for entry in store.read("alerts", after):
-                after = entry.place
-                yield [entry.value]
-            if not follow:
+            # A slow reader must not hold a query open: SQLite's journal would grow until it ends.
+            if entries := list(islice(store.read("alerts", after), _AT_ONCE)):
+                after = entries[-1].place
+                yield [entry.value for entry in entries]
+            elif follow:
+                time.sleep(1)
+            else:
                 return
-            time.sleep(1)
 
 
 def place(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""Where alerts, verdicts, kept windows, the allowlist and models are: five logs, in Kafka or in a folder."""
+"""Where alerts, verdicts, kept windows, the allowlist and models are: logs, in Kafka or in a folder."""
 
 import sqlite3
 import time
@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 
 from ..errors import FlowprismError
 
-Log = Literal["alerts", "feedback", "windows", "allowlist", "models"]
+Log = Literal["alerts", "feedback", "windows", "allowlist", "models", "forwarded"]
 
 FORMAT_VERSION = 1
 WINDOW_DAYS, WINDOW_BYTES = 30, 8 << 30  # how long, and how much, windows are kept

@@ -1,6 +1,5 @@
 """The verdict message, which `feedback` writes and other systems may send."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,13 +8,14 @@ from typing import Any
 import orjson
 
 from ..addresses import is_meant_as_address, network_of
+from ..alerts.alert import IDENTIFIER
 from ..flows import DEFAULT_SITE, EPOCH, SECOND
+from .message import VerdictMessage
 from .store import Entry
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = VerdictMessage.format_version
 MEANINGS = {"attack": True, "benign": False, "none": None}  # "none" takes a verdict back
 LARGEST = 1 << 16  # bytes
-_IDENTIFIER = re.compile("[0-9a-f]{16}")
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,7 @@ class Verdict:
 
 
 def to_message(**fields: Any) -> bytes:
-    return orjson.dumps(
-        {"format_version": FORMAT_VERSION} | {k: v for k, v in fields.items() if v not in (None, "")}
-    )
+    return orjson.dumps({k: v for k, v in vars(VerdictMessage(**fields)).items() if v not in (None, "")})
 
 
 def from_message(value: bytes, written: int = 0) -> Verdict:
@@ -60,7 +58,7 @@ def from_message(value: bytes, written: int = 0) -> Verdict:
         raise ValueError(f"the verdict {word!r:.40} is not attack, benign or none")
     time = _time(fields, "time") if fields.get("time") else written * 1000
     if identifier:
-        if not _IDENTIFIER.fullmatch(identifier):
+        if not IDENTIFIER.fullmatch(identifier):
             raise ValueError(
                 f"{identifier!r:.40} is not an alert's or incident's id, which has 16 hex digits"
             )

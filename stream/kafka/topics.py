@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Configs = Mapping[str, object]
 _DAY = 86_400_000
 _LEAST_MESSAGE = 1_000_000
-_FOR_EVER = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}
+FOR_EVER = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}
 _CHECKPOINTS = {
     "cleanup.policy": "compact",
     "segment.bytes": 64 << 20,
@@ -48,7 +48,7 @@ TOPICS = {
         False,
         {"cleanup.policy": "delete", "retention.ms": WINDOW_DAYS * _DAY, "retention.bytes": WINDOW_BYTES},
     ),
-    **dict.fromkeys(("feedback", "allowlist", "models"), _Topic(False, _FOR_EVER)),
+    **dict.fromkeys(("feedback", "allowlist", "models"), _Topic(False, FOR_EVER)),
     "rejected": _Topic(
         False, {"cleanup.policy": "delete", "retention.ms": 7 * _DAY, "retention.bytes": 1 << 30}
     ),
@@ -98,7 +98,7 @@ def prepare(cluster: Cluster, inputs: Sequence[str], start: str = "earliest") ->
             cluster.topic(name): (proposed if t.by_site else 1, t.configs) for name, t in TOPICS.items()
         }
         counts = ensure(client, wanted | dict.fromkeys(inputs, (cluster.partitions, {})))
-        _check_configs(client, {name: configs for name, (_, configs) in wanted.items()})
+        check_configs(client, {name: configs for name, (_, configs) in wanted.items()})
         partitions = _agreed_partitions(cluster, counts[cluster.topic("batches")])
         for name in (cluster.topic(name) for name, topic in TOPICS.items() if topic.by_site):
             if counts[name] < partitions:
@@ -114,7 +114,7 @@ def prepare(cluster: Cluster, inputs: Sequence[str], start: str = "earliest") ->
     return replace(cluster, partitions=partitions)
 
 
-def _check_configs(client: KafkaAdminClient, wanted: Mapping[str, Configs]) -> None:
+def check_configs(client: KafkaAdminClient, wanted: Mapping[str, Configs]) -> None:
     """Refuse the settings that would lose data."""
     resources = [ConfigResource("topic", name) for name in wanted]
     found = client.describe_configs(resources, config_filter="all").get("topic", {})
@@ -127,7 +127,7 @@ def _check_configs(client: KafkaAdminClient, wanted: Mapping[str, Configs]) -> N
                 f"{name} has cleanup.policy={actual['cleanup.policy']}, which would lose data; "
                 f"set it to {configs['cleanup.policy']}"
             )
-        elif configs == _FOR_EVER and (actual["retention.ms"], actual["retention.bytes"]) != ("-1", "-1"):
+        elif configs == FOR_EVER and (actual["retention.ms"], actual["retention.bytes"]) != ("-1", "-1"):
             raise FlowprismError(f"{name} must be kept for ever: set retention.ms and retention.bytes to -1")
         elif int(actual["max.message.bytes"]) < _LEAST_MESSAGE:
             raise FlowprismError(f"{name} needs a max.message.bytes of at least {_LEAST_MESSAGE}")
