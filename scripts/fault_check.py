@@ -84,4 +84,4 @@ class Check:
 
 def _gist(alert: dict) -> dict:
     """All but the figures that follow the scores' last digits."""
-    return {**alert, "score": None, "evidence": {**alert["evidence"], "metapaths": None}}
+    return {**alert, "score": None, "evidence": {**alert["evidence"], "metapaths": None, "scores": None}}

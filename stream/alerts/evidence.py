@@ -1,4 +1,4 @@
-"""Says why a host was named: the features that stand out, its main peers, and the metapaths."""
+"""Says why a host was named: the features that stand out, its peers, and the metapaths."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,8 +11,9 @@ from ..addresses import to_text
 from ..windows.exchanges import NO_PORT
 from ..windows.graphs import Graphs
 from ..windows.grouping import Index
-from ..windows.vocabulary import COLUMN, FEATURES, NAMES
+from ..windows.vocabulary import COLUMN, FEATURES, NAMES, TRACKED
 from .kinds import SIGNS
+from .neighbourhood import busiest, neighbourhoods
 from .suspects import Suspect
 
 _FEATURES = 4
@@ -34,6 +35,7 @@ def explain(
     deviations[:, used] = scored.model.deviations(values[:, used])
     typical = dict(zip(used.tolist(), scored.model.scaler.typical.tolist(), strict=True))
     metapaths = scored.metapaths(nodes)
+    surroundings = neighbourhoods(graphs, scored.types.cpu().numpy(), suspects, conversations)
     for index, (suspect, rows) in enumerate(zip(suspects, conversations, strict=True)):
         host = dict(zip(NAMES, values[index].tolist(), strict=True))
         peers, peer_count, flows = _peers(graphs, suspect, rows)
@@ -53,6 +55,8 @@ def explain(
             "metapaths": [
                 {"path": "-".join(path), "share": share} for share, path in shares[:_METAPATHS] if share
             ],
+            "usual": [] if "/" in suspect.name else _usual(host, "out_" if as_client else "in_"),
+            "neighbourhood": next(surroundings),
             **({"pattern": suspect.pattern} if suspect.pattern else {}),
         }
 
@@ -76,7 +80,7 @@ def _peers(graphs: Graphs, suspect: Suspect, rows: Index) -> tuple[list[dict[str
     flows = np.bincount(which, talks.count[rows])
     address = graphs.addresses[peers]
     listed = []
-    for peer in np.lexsort((address[:, 1], address[:, 0], -flows))[:_PEERS]:
+    for peer in busiest(flows, address, _PEERS):
         own = rows[which == peer]
         octets = talks.bytes[:, own]
         listed.append(
@@ -97,7 +101,7 @@ def _commonest(ports: NDArray[np.int32]) -> list[int]:
 
 def _feature(column: int, value: float, typical: float) -> dict[str, Any]:
     feature = FEATURES[column]
-    shown, usual = (f"{number:.0%}" if feature.share else _amount(number) for number in (value, typical))
+    shown, usual = (feature.shown(number) for number in (value, typical))
     return {
         "name": feature.name,
         "value": _rounded(value),
@@ -107,12 +111,21 @@ def _feature(column: int, value: float, typical: float) -> dict[str, Any]:
     }
 
 
+def _usual(host: dict[str, float], role: str) -> list[dict[str, Any]]:
+    """The host against its own past, if it has one. A rise is (1 + now) / (1 + usual)."""
+    return [
+        {
+            "name": name,
+            "value": round(host[name]),
+            "usual": float(f"{round(max((1 + host[name]) / rise - 1, 0), 1):.2g}"),
+        }
+        for name in TRACKED
+        if name.startswith(role) and host["seen_usually"] > 0 and (rise := host[f"{name}_rise"]) > 0
+    ]
+
+
 def _rounded(number: float) -> float:
     return round(number, 0 if number >= 100 else 3)
-
-
-def _amount(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
 
 
 def _summary(

@@ -1,16 +1,18 @@
 """Follows each named host over the windows, so that one attack is one incident."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from ..flows import SECOND
+from ..optical.recent import Readings
 from .alert import Role, Status
 
 QUIET = 600 * SECOND  # without the host being named, before its incident closes
 UPDATE_EVERY = 300 * SECOND
 MOST_OPENED = 1000  # in one window
 MOST_OPEN = 100_000
+_MOST_SCORES = 64  # in one alert
 _WORST = "loss_of_signal"  # a fault that comes to this is told of at once, and stays of this kind
 
 Key = tuple[str, Role]
@@ -28,6 +30,7 @@ class Incident:
     peak: float = 0.0
     kind: str = "anomaly"
     technique: str | None = None
+    scores: Sequence[tuple[int, float]] = ()  # by window start: what its next, or latest, alert reports
 
 
 class Named(Protocol):
@@ -50,6 +53,7 @@ class Incidents:
         self.hushed: dict[str, bool] = {}  # the exporters whose silence the allowlist has hidden
         self.recent: dict[str, int] = {}  # the devices that have lately had a fault, and when
         self.pace = 0  # the time between the last two polling rounds
+        self.readings = Readings()
 
     def expire(self, start: int, quiet: int = QUIET) -> Iterator[Incident]:
         """Close those that have been quiet up to the window that begins at `start`."""
@@ -73,7 +77,9 @@ class Incidents:
         held_back = 0
         # Rounded, so that the last digits of a score do not decide the order.
         for key in sorted(named, key=lambda key: (key[1] != "target", -round(named[key].score, 3), key[0])):
+            untold: Sequence[tuple[int, float]] = ()
             if incident := self.open.pop(key, None):
+                untold = incident.scores if incident.last != incident.told else ()
                 went_dark = named[key].kind == _WORST != incident.kind
                 if start - incident.told >= UPDATE_EVERY or went_dark:
                     incident.told = start
@@ -87,6 +93,8 @@ class Incidents:
                 continue
             incident.windows += start != incident.last or not incident.windows  # a window can come in pieces
             incident.last, incident.length = start, length
+            thinned = untold[:: 1 + (len(untold) >= _MOST_SCORES)]
+            incident.scores = (*thinned, (start, round(named[key].score, 3)))
             incident.peak = max(incident.peak, named[key].score)
             if named[key].kind != "anomaly" and incident.kind != _WORST:
                 incident.kind, incident.technique = named[key].kind, named[key].technique

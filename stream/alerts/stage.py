@@ -132,10 +132,10 @@ class Scorer:
         explained = zip(told, self._explain(graphs, scored, told), strict=True)
         for status, incident, held_back in events:
             if status == "closed":
-                outcome.alerts.append(self._closing(graphs.site, incident, "Quiet since"))
+                outcome.alerts.append(self._closing(graphs.site, incident, incidents, "Quiet since"))
                 continue
             suspect, evidence = next(explained)
-            evidence |= {"held_back": held_back} if held_back else {}
+            evidence |= {"threshold": round(threshold, 3)} | ({"held_back": held_back} if held_back else {})
             outcome.alerts.append(self._alert(graphs.site, incident, status, suspect.score, evidence))
         return outcome
 
@@ -159,7 +159,7 @@ class Scorer:
         site, outcome = rounds.site, Outcome()
         threshold = self.card.device_thresholds.get(site, self.optical.devices.threshold)
         for found in optical.findings(rounds, scores, threshold, incidents, self.allowlist, self.suppressed):
-            outcome.alerts += [self._closing(site, incident, "Normal since") for incident in found.closed]
+            outcome.alerts += [self._closing(site, own, incidents, "Normal since") for own in found.closed]
             for status, incident, evidence in found.told:
                 outcome.alerts.append(
                     self._alert(site, incident, status, found.faults[incident.node].score, evidence)
@@ -197,16 +197,17 @@ class Scorer:
     def finish(self, site: str, incidents: Incidents) -> list[Alert]:
         """The input has ended or gone quiet: close what is still open."""
         return [
-            self._closing(site.removesuffix(TELEMETRY), incident, "No more has come; last seen")
+            self._closing(site.removesuffix(TELEMETRY), incident, incidents, "No more has come; last seen")
             for incident in incidents.close_all()
         ]
 
-    def _closing(self, site: str, incident: Incident, why: str) -> Alert:
+    def _closing(self, site: str, incident: Incident, incidents: Incidents, why: str) -> Alert:
         since, until = iso_time(incident.first), iso_time(incident.last + incident.length)
         evidence = {
             "summary": f"{why} {until}. Named in {incident.windows} window{'s' * (incident.windows > 1)}.",
             "since": since,
             "windows": incident.windows,
+            **incidents.readings.evidence(incident.node),
         }
         return self._alert(site, incident, "closed", incident.peak, evidence)
 
@@ -225,6 +226,6 @@ class Scorer:
             window_start=iso_time(incident.last),
             window_end=iso_time(incident.last + incident.length),
             model=self.card.name,
-            evidence=evidence,
+            evidence=evidence | {"scores": [[iso_time(start), own] for start, own in incident.scores]},
             technique=incident.technique,
         )

@@ -21,6 +21,7 @@ from ..feedback.rules import Rules
 from ..feedback.store import Entry
 from ..feedback.versions import Version, Versions
 from ..flows import TELEMETRY
+from ..optical.recent import Readings
 from ..optical.rounds import Rounds
 from ..windows.exporters import Silence
 from ..windows.live import End
@@ -157,6 +158,7 @@ class ScoreStep:
                 "hushed": list(own.hushed),
                 "recent": list(own.recent.items()),
                 "pace": own.pace,
+                "readings": own.readings,
             }
             for name, own in self._incidents.items()
         ]
@@ -168,6 +170,7 @@ class ScoreStep:
             incidents = self._incidents[site["name"]]
             incidents.now, incidents.hushed = site["now"], dict.fromkeys(site.get("hushed", ()), True)
             incidents.recent, incidents.pace = dict(site.get("recent", ())), site.get("pace", 0)
+            incidents.readings = Readings(**site.get("readings", {}))
             incidents.open = {(saved["node"], saved["role"]): Incident(**saved) for saved in site["open"]}
 
     def measure(self) -> None:

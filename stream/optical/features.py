@@ -121,6 +121,12 @@ class Baselines:
         return np.concatenate([*features, [(self.count[BER] + self.count[Q] > 0)]], dtype=np.float32)
 
 
+def reading(measure: int, level: float) -> float | None:
+    """A level feature as the device reported it."""
+    value = level + float(FLOORS[measure, 0])
+    return None if np.isnan(value) else float(f"{10**value:.2g}") if measure == BER else round(value, 1)
+
+
 def limits_of(given: Mapping[str, float]) -> Values:
     """One a signal, NaN where it has none, and then the limit on drift."""
     limits = LIMITS | dict(given)

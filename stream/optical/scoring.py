@@ -55,6 +55,7 @@ def findings(
     """An allowed device's fault is hidden whole, with all that it causes downstream."""
     locator, numbers = None, {name: number for number, name in enumerate(rounds.devices)}
     for index, (start, end) in enumerate(zip(rounds.starts.tolist(), rounds.ends.tolist(), strict=True)):
+        incidents.readings.observe(rounds, index)
         gap = start - incidents.now if incidents.now else 0
         pace, incidents.pace = (
             min(gap, incidents.pace),
@@ -78,9 +79,9 @@ def findings(
             news, held_back = incidents.observe(
                 start, end - start, {(name, "device"): f for name, f in faults.items()}
             )
-            further = {"held_back": held_back} if held_back else {}
+            further = {"threshold": round(threshold, 3)} | ({"held_back": held_back} if held_back else {})
             told = [
-                (status, own, explain(rounds, index, faults[own.node], locator) | further)
+                (status, own, explain(rounds, index, faults[own.node], locator, incidents.readings) | further)
                 for status, own in news
             ]
         yield Finding(index, closed, faults, told)

@@ -13,6 +13,9 @@ class Feature(NamedTuple):
     share: bool = False  # from 0 to 1
     needs: str = ""  # the kind of field without which it is unknown
 
+    def shown(self, value: float) -> str:
+        return f"{value:.0%}" if self.share else f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
 
 _EACH_ROLE = (
     Feature("flows", "connections {made}"),
