@@ -61,7 +61,7 @@ class Baselines:
     anchor: Values  # the mean once it had settled, which drift is measured from
     off_since: Values  # [devices]: microseconds, or 0
     rounds_off: Values  # [devices]
-    span_off: Values  # [devices]: readings in a row in which the loss of its span was off
+    span_off: Values  # [devices]: readings in a row in which the loss of its span explained its input
 
     @classmethod
     def empty(cls) -> "Baselines":
@@ -98,7 +98,7 @@ class Baselines:
         any_off, heard = off.any(0) | (past > 0), fresh.any(0)
         self.off_since = np.where(any_off, np.where(self.off_since, self.off_since, now), 0)
         self.rounds_off = np.minimum(self.rounds_off + heard, _MOST_OFF) * any_off
-        self.span_off = (self.span_off + fresh[SPAN]) * off[SPAN]
+        self.span_off = (self.span_off + fresh[SPAN]) * (off[SPAN] & (change[SPAN] * change[IN] < 0))
         features = [
             change,
             excess,

@@ -150,13 +150,14 @@ class Locator:
 
     def _is_sure(self, device: int, seen: list[int]) -> bool:
         """One reading is enough for a change of power, unless what lies upstream has yet to be read again."""
-        if (
-            self._features[ROUNDS_OFF, [device, *seen]].max() > 1
-            or not self._off_since[[device, *seen]].any()
-        ):
+        rounds_off = self._features[ROUNDS_OFF]
+        readings = rounds_off[[device, *seen]].max()
+        is_power = self._moved(IN, device) or self._moved(OUT, device)
+        if readings == 2 and not is_power:  # quality that has just moved upstream may prove the cause
+            return not (rounds_off[list(nx.ancestors(self.graph, device))] == 1).any()
+        if readings > 1 or not self._off_since[[device, *seen]].any():
             return True
         before = [d for d in self.graph.predecessors(device) if not np.isnan(self._features[LEVEL][OUT, d])]
-        is_power = self._moved(IN, device) or self._moved(OUT, device)
         return is_power and bool((self._read_at[before] >= self._read_at[device]).all())
 
     def _kind(self, device: int) -> str:
