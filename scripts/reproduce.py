@@ -88,7 +88,7 @@ def experiments() -> Iterator[tuple[str, Cell]]:
         "no metapaths": Architecture(channels=0),
         "no auxiliary loss": Architecture(margin_weight=0),
     }.items():
-        for name in ("darpa", "ctu-13", "cicids2017"):
+        for name in ("darpa", "ctu-13", "cicids2017", "amazon"):
             run = Run(name, split=node_split(name), nodes=nodes)
             yield "node-ablations", Cell(row, name, run, RANKING, "pseudometapathnet")
     for layers in (1, 2, 4):

@@ -30,4 +30,4 @@ def test_the_wheel_holds_every_module_under_flowprism_and_runs_outside_the_check
         [sys.executable, "-c", program, "inspect", capture], env=environment, cwd=tmp_path, text=True
     )
     assert output.startswith(str(tmp_path / "site"))
-    assert "format       flowprism" in output
+    assert ["format", "flowprism"] in map(str.split, output.splitlines())

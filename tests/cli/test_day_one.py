@@ -28,7 +28,7 @@ def test_each_attack_is_one_incident_with_its_kind_and_technique(tmp_path):
 
     expected = {node: "flood" if kind.endswith("flood") else kind for node, kind in traffic.named.items()}
     assert {(alert["node"], alert["kind"]) for alert in alerts} <= expected.items()
-    assert len(BRIEF) - 1 <= len(alerts) <= len(BRIEF)
+    assert len(expected) - 1 <= len(alerts) <= len(BRIEF)
     assert all(alert["technique"][:5] == TECHNIQUES[alert["kind"]][:5] for alert in alerts)
 
 

@@ -12,7 +12,7 @@ from flowprism.model.card import read_card
 from flowprism.model.metrics import macro_f1
 from flowprism.stream.addresses import to_text
 
-FIELDS = "id incident status site node role kind score window_start window_end model evidence"
+FIELDS = "id incident status site node role kind score window_start window_end model evidence technique"
 
 
 def test_help_loads_no_heavy_library():

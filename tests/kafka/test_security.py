@@ -145,7 +145,7 @@ def test_the_documented_rights_suffice_once_the_topics_exist(secure, prefix, cap
     refusal = cli("run", "intake", "--drain", env=limited, status=1).stderr
     assert f"--topic {prefix}.window-checkpoints --partitions 4 --config cleanup.policy=compact" in refusal
 
-    prepare(Cluster((secure.open,), prefix), [f"{prefix}.flows"])
+    prepare(Cluster((secure.open,), prefix), [f"{prefix}.flows", f"{prefix}.telemetry"])
     assert len(whole_way(limited, capture, model)) >= 12
 
 

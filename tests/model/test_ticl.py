@@ -75,7 +75,8 @@ def crowded_flows(seed):
 def test_ticl_learns_from_a_flows_neighbours_and_learns_its_loss_weight(device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
-    model, _ = train_edges([crowded_flows(seed) for seed in range(8)], Recipe(epochs=8), torch.device(device))
+    recipe = Recipe(epochs=8, trees=False)  # trees see no neighbours
+    model, _ = train_edges([crowded_flows(seed) for seed in range(8)], recipe, torch.device(device))
 
     new = crowded_flows(99)
     assert (
