@@ -1,7 +1,6 @@
 """Verdicts and times as people type them: on the command line, or in a spreadsheet."""
 
-import csv
-import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,14 +9,13 @@ import polars as pl
 from ..errors import FlowprismError
 from ..flows import iso_time
 from ..readers.cells import Cells
-from ..readers.headers import HEADER_WITHIN, cells_of
-from ..readers.layout import find_column
 from ..readers.layouts import FLOWPRISM
+from ..readers.sheets import read_sheet
 from ..readers.times import TimeReader
 from ..settings import Reading
 from .verdicts import to_message
 
-LARGEST_FILE = 64 << 20
+_COUNT_OF_DAYS = re.compile(r"\d{5}([.,]\d+)?")
 _COLUMNS = {
     "verdict": "verdict|label",
     "id": "id|alert|alert_id|incident|incident_id",
@@ -30,11 +28,9 @@ _COLUMNS = {
 }
 
 
-def _times(texts: Sequence[str], reading: Reading, separator: str = "") -> Cells:
+def _times(texts: Sequence[str], reading: Reading) -> Cells:
     cells = pl.Series([text or None for text in texts], dtype=pl.String)
-    return (
-        TimeReader(reading, True).read(cells, None, FLOWPRISM, separator) if cells.count() else Cells(cells)
-    )
+    return TimeReader(reading, True).read(cells, None, FLOWPRISM, "") if cells.count() else Cells(cells)
 
 
 def read_time(text: str, reading: Reading) -> int:
@@ -45,45 +41,26 @@ def read_time(text: str, reading: Reading) -> int:
 
 def read_verdicts(path: Path, reading: Reading) -> list[tuple[int, bytes]]:
     """Each row's line and message, sound or not."""
-    if path.stat().st_size > LARGEST_FILE:
-        raise FlowprismError(f"{path} is larger than {LARGEST_FILE >> 20} MB, the limit for verdicts")
-    lines = io.StringIO(path.read_text("utf-8-sig", "replace")).readlines()
-    first, separator, places = _header(lines, path)
-    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(first + reader.line_num, row) for row in reader if "".join(row).strip()]
-    except csv.Error as error:
-        raise FlowprismError(f"{path}, line {first + reader.line_num}: {error}") from error
-    columns = {
-        field: ["".join(row[place : place + 1]).strip() for _, row in rows] for field, place in places.items()
-    }
-    for field in {"start", "end", "time"} & set(columns):
+    rows = read_sheet(
+        path,
+        _COLUMNS,
+        lambda found: "verdict" in found and bool(found & {"id", "node"}),
+        "a header with `verdict`, and either `id` or `node`, `start` and `end`",
+    )
+    rows = [row for row in rows if row.cells["verdict"]]  # an export of alerts may be judged only in part
+    if not rows:
+        raise FlowprismError(f"{path} has no row with a verdict")
+    for field in (field for field in ("start", "end", "time") if field in rows[0].cells):
+        for row in rows:
+            if _COUNT_OF_DAYS.fullmatch(row.cells[field]):
+                raise FlowprismError(
+                    f"{path}, line {row.line}: the {field} {row.cells[field]} looks like a spreadsheet's "
+                    "count of days; format the column as a date and time"
+                )
         try:
-            times = _times(columns[field], reading, separator).values
+            times = _times([row.cells[field] for row in rows], reading).values
         except FlowprismError as error:
             raise FlowprismError(f"{path}: {error}") from error
-        columns[field] = [
-            text if time is None else iso_time(time) for text, time in zip(columns[field], times, strict=True)
-        ]
-    return [
-        (line, to_message(**{field: values[index] for field, values in columns.items()}))
-        for index, (line, _) in enumerate(rows)
-        if columns["verdict"][index]  # an export of alerts that is judged only in part
-    ]
-
-
-def _header(lines: Sequence[str], path: Path) -> tuple[int, str, dict[str, int]]:
-    """The index of the first row, the separator, and each field's column. Titles are passed over."""
-    for index, line in enumerate(lines[:HEADER_WITHIN]):
-        for separator in ",;\t|":
-            names = cells_of(line, separator)
-            found = {field: find_column(names, wanted) for field, wanted in _COLUMNS.items()}
-            if found["verdict"] and (found["id"] or found["node"]):
-                return (
-                    index + 1,
-                    separator,
-                    {field: names.index(name) for field, name in found.items() if name},
-                )
-    raise FlowprismError(
-        f"{path} needs a header with `verdict`, and either `id` or `node`, `start` and `end`"
-    )
+        for row, time in zip(rows, times, strict=True):
+            row.cells[field] = row.cells[field] if time is None else iso_time(time)
+    return [(row.line, to_message(**row.cells)) for row in rows]

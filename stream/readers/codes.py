@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from unicodedata import normalize
 
 from ..flows import ACK, FIN, ICMP, ICMP6, PSH, RST, SCTP, SYN, TCP, UDP
 
@@ -76,6 +77,7 @@ def label_reader(meanings: Mapping[str, str]) -> Callable[[str], bool | None]:
 
 def label_from_text(text: str) -> bool | None:
     """True for an attack, False for benign, and None for unlabelled. Any other name is an attack's."""
+    text = normalize("NFKC", text)
     words = " ".join(re.findall(r"[^\W_]+", text.casefold().removeprefix("flow="))).removeprefix("from ")
     if text == "-" or _BENIGN.match(words):
         return False

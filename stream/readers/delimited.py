@@ -8,12 +8,13 @@ from itertools import pairwise
 import polars as pl
 
 from .convert import Converter
-from .headers import HEADER_WITHIN, Header, cells_of, find_header, later_headers
+from .headers import Header, find_header, later_headers
 from .parsed import Parsed, Refusal, merged
+from .sheets import HEADER_WITHIN, cells_of
 from .sources import LONGEST_LINE, blocks
 
 _LONGEST_CELL = 20  # lines
-BLANK_OR_COMMENT = r'^[\s,;|"]*$|^#'
+BLANK_OR_COMMENT = r'^[\s,;|"]*$|^#|^```'
 _SPREADSHEET_ERROR = r"^#(N/A|[A-Z/0]+[!?]|#+[,;\t])"  # in the first cell: not a comment
 
 

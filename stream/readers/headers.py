@@ -1,6 +1,5 @@
 """Finds the header of delimited text, and with it the separator and the layout."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from ..settings import Reading
 from .layout import Binding
 from .layouts import FLOWPRISM
 from .recognition import recognise, recognise_row, require_mapped, why_unrecognised
+from .sheets import cells_of, require_utf8
 
-HEADER_WITHIN = 200  # lines
 MOST_COLUMNS = 2000
 _SEPARATORS = ",\t;| "
 _SURELY_A_HEADER = 7  # known names
@@ -35,19 +34,9 @@ class Header:
         return len(names) - (names[-1] == columns.get("label"))
 
 
-def cells_of(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        line = line.strip()
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-
-
 def find_header(lines: Sequence[str], reading: Reading) -> tuple[Header, int]:
     """The header, and the index of the first line of records. Titles above it are passed over."""
-    if any(line.count("\0") > 1 for line in lines[:2]):
-        raise FlowprismError("this is not UTF-8 text; if it came from a spreadsheet, save it as CSV UTF-8")
+    require_utf8(lines)
     for index, line in enumerate(lines):
         if header := as_header(line, reading):
             return header, index + 1
@@ -55,12 +44,18 @@ def find_header(lines: Sequence[str], reading: Reading) -> tuple[Header, int]:
         for separator in _SEPARATORS:
             if binding := recognise_row(cells_of(line, separator)[:MOST_COLUMNS], reading):
                 require_mapped(binding, reading)
-                return Header(binding, separator), 0
+                return Header(binding, separator), _titles(lines, separator) if binding.extras else 0
     for separators in (_SEPARATORS[:-1], " "):
         rows = [cells_of(line.removeprefix("#fields\t"), mark) for line in lines for mark in separators]
         if (widest := max(map(len, rows))) > 1:
             break
     raise FlowprismError(why_unrecognised(next(row for row in rows if 2 * len(row) >= widest), reading))
+
+
+def _titles(lines: Sequence[str], separator: str) -> int:
+    """How many lines stand above a table without a header. As bad records, they would renumber the rest."""
+    rows = ([cell for cell in cells_of(line, separator) if cell.strip()] for line in lines)
+    return next(index for index, cells in enumerate(rows) if len(cells) > 2 or "".join(cells)[:1].isdigit())
 
 
 def later_headers(lines: pl.Series, header: Header, reading: Reading) -> dict[int, Header]:
@@ -69,7 +64,9 @@ def later_headers(lines: pl.Series, header: Header, reading: Reading) -> dict[in
     if names[0].isdigit():
         return {}
     found = lines.str.contains_any(names[:1], ascii_case_insensitive=True).arg_true()
-    found = found.filter(lines.gather(found).str.contains_any(names[1:], ascii_case_insensitive=True))
+    found = found.filter(
+        lines.gather(found).str.contains_any(names[1:] or names, ascii_case_insensitive=True)
+    )
     candidates = lines.gather(found)
     headers = {line: as_header(line, reading) for line in candidates.unique(maintain_order=True)[:100]}
     return {

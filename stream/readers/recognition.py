@@ -118,7 +118,8 @@ def _declared(layout: Layout, names: Sequence[str], reading: Reading) -> Layout:
 def _serves(binding: Binding, reading: Reading) -> bool:
     if reading.extras:
         return len(binding.extras) == len(reading.extras)
-    return binding.has_addresses or binding.is_telemetry or bool(binding.extras)
+    is_timed_telemetry = binding.is_telemetry and "start" in binding.columns
+    return binding.has_addresses or is_timed_telemetry or bool(binding.extras)
 
 
 def _words(name: str) -> str:
@@ -152,7 +153,7 @@ def why_unrecognised(names: Sequence[str], reading: Reading) -> str:
             f"lacks {len(lacking)} of them: {_listed(lacking)}; found {_listed(names)}"
         )
     if _fits(TELEMETRY, names, reading):
-        cause = "these look like optical readings, but lack a device or a measure"
+        cause = "these look like optical readings, but lack a time, a device or a measure"
         return f"{cause}; found {_listed(names)}. {_HOW_TO_MAP_READINGS}"
     nearest = max(
         (_bind(layout, names, reading) for layout in LAYOUTS if not layout.json_only),
