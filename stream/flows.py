@@ -49,6 +49,12 @@ def iso_time(microseconds: int) -> str:
     return (EPOCH + timedelta(microseconds=microseconds)).isoformat().replace("+00:00", "Z")
 
 
+def from_iso(text: str) -> int:
+    """The reverse of `iso_time`. A time that names no zone is in UTC."""
+    time = datetime.fromisoformat(text)
+    return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
+
+
 def extras_of(flows: pl.DataFrame) -> list[str]:
     return [name.removeprefix(EXTRA) for name in flows.columns if name.startswith(EXTRA)]
 

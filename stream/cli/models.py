@@ -24,12 +24,11 @@ log = logging.getLogger(__name__)
 
 
 def _print_comparison(figures: Sequence[Mapping[str, Any]]) -> None:
+    from ..feedback.versions import compared
+
     click.echo(f"  {'':<36}{'current':>9}{'candidate':>11}")
     for figure in figures:
-        old, new = (
-            f"{figure[side]:.2%}" if figure["share"] else f"{figure[side]:.0f}"
-            for side in ("current", "candidate")
-        )
+        old, new = compared(figure)
         result = "ok" if figure["passes"] else "FAILS"
         click.echo(f"  {figure['name']:<36}{old:>9}{new:>11}  {result} ({figure['rule']})")
 
@@ -137,7 +136,6 @@ def models(action: str, name: str | None, place: Place, as_json: bool) -> None:
         raise click.UsageError("use `models list`, `models use NAME|FILE|latest` or `models rollback`")
     from ..alerts.output import printable
     from ..feedback.versions import Versions, to_message
-    from ..flows import iso_time
 
     store = place.open()
     versions = Versions(store.read("models"))
@@ -167,16 +165,7 @@ def models(action: str, name: str | None, place: Place, as_json: bool) -> None:
         )
 
     versions = Versions(store.read("models"))
-    listed = [
-        {
-            "name": known,
-            "published": iso_time(version.time // 1000 * 1_000_000),
-            "current": known == versions.current.card.name,
-            "origin": version.origin,
-            "comparison": version.comparison,
-        }
-        for known, version in versions.known.items()
-    ]
+    listed = versions.listed()
     if as_json:
         click.echo(
             json.dumps({"current": versions.current.card.name, "pinned": versions.pinned, "models": listed})

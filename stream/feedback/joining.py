@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import sha256
@@ -13,7 +13,7 @@ import orjson
 
 from ..flows import SECOND
 from .kept import Kept
-from .store import Store
+from .store import Entry, Store
 from .verdicts import Verdict
 
 log = logging.getLogger(__name__)
@@ -59,9 +59,9 @@ def _alerts(store: Store, wanted: set[str]) -> dict[str, tuple[str, str, int | N
     return found
 
 
-def _windows(store: Store) -> Iterator[Kept]:
+def readable_windows(entries: Iterable[Entry]) -> Iterator[Kept]:
     seen = set()
-    for entry in store.read("windows"):
+    for entry in entries:
         if (digest := sha256(entry.value).digest()) not in seen:  # a worker that crashed sends some again
             seen.add(digest)
             try:
@@ -100,7 +100,7 @@ def join(
     windows: list[Kept] = []
     others: list[Kept] = []
     met, random = [0] * len(verdicts), Random(0)
-    for count, window in enumerate(_windows(store)):
+    for count, window in enumerate(readable_windows(store.read("windows"))):
         found = sorted((number, nodes) for number, nodes in matches(window) if nodes)
         if not wanted or not wanted(window):
             pass

@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 
 from ..errors import FlowprismError
 
-Log = Literal["alerts", "feedback", "windows", "allowlist", "models", "forwarded"]
+Log = Literal["alerts", "feedback", "windows", "allowlist", "models", "forwarded", "runs"]
 
 FORMAT_VERSION = 1
 WINDOW_DAYS, WINDOW_BYTES = 30, 8 << 30  # how long, and how much, windows are kept
@@ -39,6 +39,9 @@ class Store(Protocol):
 
     def read(self, log: Log) -> Iterator[Entry]:
         """Oldest first."""
+
+    def between(self, log: Log, since: int, until: int) -> Iterator[Entry]:
+        """Those written in that time, in milliseconds."""
 
 
 class LocalStore:
@@ -78,9 +81,15 @@ class LocalStore:
                 database.executemany("INSERT OR REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?)", rows)
 
     def read(self, log: Log, after: int = 0) -> Iterator[Entry]:
+        return self._select("log = ? AND place > ?", log, after)
+
+    def between(self, log: Log, since: int, until: int) -> Iterator[Entry]:
+        return self._select("log = ? AND time BETWEEN ? AND ?", log, since, until)
+
+    def _select(self, condition: str, *values: object) -> Iterator[Entry]:
         with self._connection() as database:
-            query = "SELECT place, time, value FROM entries WHERE log = ? AND place > ? ORDER BY place"
-            yield from (Entry(*row) for row in database.execute(query, (log, after)))
+            query = f"SELECT place, time, value FROM entries WHERE {condition} ORDER BY place"
+            yield from (Entry(*row) for row in database.execute(query, values))
 
     def trim_windows(self) -> None:
         with self._connection() as database:

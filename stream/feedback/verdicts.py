@@ -1,7 +1,7 @@
 """The verdict message, which `feedback` writes and other systems may send."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -29,6 +29,7 @@ class Verdict:
     site: str = DEFAULT_SITE
     start: int = 0
     end: int = 0
+    note: str = field(default="", compare=False)
 
     @property
     def subject(self) -> tuple[str, str, str, int, int]:
@@ -57,12 +58,13 @@ def from_message(value: bytes, written: int = 0) -> Verdict:
     if word not in MEANINGS:
         raise ValueError(f"the verdict {word!r:.40} is not attack, benign or none")
     time = _time(fields, "time") if fields.get("time") else written * 1000
+    note = str(fields.get("note") or "")
     if identifier:
         if not IDENTIFIER.fullmatch(identifier):
             raise ValueError(
                 f"{identifier!r:.40} is not an alert's or incident's id, which has 16 hex digits"
             )
-        return Verdict(MEANINGS[word], time, identifier)
+        return Verdict(MEANINGS[word], time, identifier, note=note)
     host = None if "/" in node else network_of(node)  # a slash comes before a device's port
     if not host and "/" not in node and is_meant_as_address(node):
         raise ValueError(f"{node!r:.60} is not an address" if node else "it has neither an id nor a node")
@@ -77,6 +79,7 @@ def from_message(value: bytes, written: int = 0) -> Verdict:
         str(fields.get("site") or DEFAULT_SITE),
         start,
         end,
+        note,
     )
 
 

@@ -1,7 +1,7 @@
 """The models that have been published, and which of them is in use, as a log of events."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from ...model.card import Card, content_of, read_card
 from ...model.errors import ModelError
 from .. import blobs
 from ..errors import FlowprismError
+from ..flows import iso_time
 from ..settings import STARTER
 from .store import Entry, Store
 
@@ -28,6 +29,12 @@ class Version:
     time: int  # milliseconds
     origin: str
     comparison: list[dict[str, Any]]  # with the model before it, from `retrain`
+
+
+def compared(figure: Mapping[str, Any]) -> tuple[str, str]:
+    """One figure of a comparison in words: the model's before, and the candidate's."""
+    form = ".2%" if figure["share"] else ".0f"
+    return format(figure["current"], form), format(figure["candidate"], form)
 
 
 def to_message(event: Event, **fields: Any) -> bytes:
@@ -52,6 +59,18 @@ class Versions:
                 "no model is stored yet; `detect --store` and `run` store the one that they use"
             )
         return self.used[-1]
+
+    def listed(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": name,
+                "published": iso_time(version.time // 1000 * 1_000_000),
+                "current": name == self.current.card.name,
+                "origin": version.origin,
+                "comparison": version.comparison,
+            }
+            for name, version in self.known.items()
+        ]
 
     def take(self, entry: Entry) -> None:
         try:

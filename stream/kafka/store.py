@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import takewhile
 
 import polars as pl
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
@@ -16,6 +17,10 @@ from .cluster import Cluster
 from .wire import Record, from_batches, read_header
 
 
+def missing_topic(topic: str) -> FlowprismError:
+    return FlowprismError(f"there is no topic {topic}; check --prefix, or start `flowprism run`")
+
+
 def read_topic(
     cluster: Cluster, name: str, since: float = 0, follow: bool = False
 ) -> Iterator[list[ConsumerRecord]]:
@@ -25,9 +30,7 @@ def read_topic(
         with admin(cluster) as client:
             while topic not in (counts := partition_counts(client)):
                 if not follow:
-                    raise FlowprismError(
-                        f"there is no topic {topic}; check --prefix, or start `flowprism run`"
-                    )
+                    raise missing_topic(topic)
                 time.sleep(1)
         partitions = [TopicPartition(topic, number) for number in range(counts[topic])]
         settings = {
@@ -47,6 +50,10 @@ def read_topic(
                 yield [record for records in consumer.poll(500).values() for record in records]
 
 
+def entry_of(record: ConsumerRecord) -> Entry:
+    return Entry(record.offset, record.timestamp, record.value or b"")
+
+
 class KafkaStore:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -61,8 +68,11 @@ class KafkaStore:
                 sent.get(60)
 
     def read(self, log: Log) -> Iterator[Entry]:
-        for records in read_topic(self._cluster, log):
-            yield from (Entry(record.offset, record.timestamp, record.value or b"") for record in records)
+        return (entry_of(record) for records in read_topic(self._cluster, log) for record in records)
+
+    def between(self, log: Log, since: int, until: int) -> Iterator[Entry]:
+        records = (record for batch in read_topic(self._cluster, log, since / 1000) for record in batch)
+        return takewhile(lambda entry: entry.time <= until, map(entry_of, records))
 
 
 def recent_flows(cluster: Cluster, seconds: float, most: int) -> pl.DataFrame:

@@ -21,6 +21,7 @@ class Tally:
         self.flows = 0
         self.skipped: Counter[str] = Counter()  # sound records that are not flows
         self.rejected: Counter[str] = Counter()
+        self.examples: list[tuple[str, str, str]] = []  # of the rejected: where, why, and the text
         self.bindings: dict[str, Binding] = {}  # by layout name
 
     def add(self, source: str, parsed: Parsed) -> None:
@@ -31,6 +32,7 @@ class Tally:
             if rejected:
                 for row, _, text, _ in rows.head(max(0, _SHOWN - self.rejected[reason])).rows():
                     log.warning("%s, line %d: skipped, %s%s", source, row, reason, quoted(text))
+                    self.examples.append((f"{source}, line {row}", reason, (text or "")[:300]))
             (self.rejected if rejected else self.skipped)[reason] += len(rows)
 
     @property

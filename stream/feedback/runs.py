@@ -1,0 +1,40 @@
+"""What each `detect` read, which a local store keeps in place of the services' metrics."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+
+import orjson
+
+from .store import Entry
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    began: int  # microseconds
+    seconds: float
+    files: list[str]
+    model: str
+    records: int  # that were scored
+    incidents: int
+    skipped: dict[str, int]  # by reason
+    rejected: dict[str, int]
+    examples: list[tuple[str, str, str]]  # of the rejected: where, why, and the text
+
+    def dumps(self) -> bytes:
+        return orjson.dumps({"format_version": FORMAT_VERSION, "run": asdict(self)})
+
+
+def runs_in(entries: Iterable[Entry]) -> Iterator[Run]:
+    for entry in entries:
+        try:
+            fields = orjson.loads(entry.value)
+            if fields["format_version"] != FORMAT_VERSION:
+                raise ValueError(f"it has format {fields['format_version']}")
+            yield Run(**fields["run"])
+        except (ValueError, KeyError, TypeError) as error:
+            log.warning("run %d cannot be read: %s", entry.place, error)
