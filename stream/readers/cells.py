@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 
-from .. import compiled
 from ..addresses import IPV4_PREFIX, pack
 from .codes import OTHER_PROTOCOL, PROTOCOLS
 
@@ -60,9 +59,8 @@ def number(text: str, separator: str, whole: bool) -> Decimal:
     """
     if len(text) > LONGEST_VALUE:
         raise ValueError(text)
-    text = _SPACES.sub(
-        "", normalize("NFKC", text).replace("\u2212", "-")
-    )  # full-width forms, and the minus sign
+    text = normalize("NFKC", text).replace("\u2212", "-")  # full-width forms, and the minus sign
+    text = _SPACES.sub("", text)
     if text[:2].lower() == "0x":
         return Decimal(int(text, 16))
     if grouped := _GROUPED.fullmatch(text):
@@ -141,20 +139,7 @@ def protocols(raw: pl.Series, separator: str) -> Cells:
 
 def addresses(raw: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The high and low halves. The low half is null where the cell is not an address."""
-    if not compiled.wanted():
-        return _each_address(raw)
-    from ..compiled import text
-
-    *halves, read = text.addresses(raw)
-    high, low = map(pl.Series, halves)
-    if len(rest := np.flatnonzero(~read)):
-        odd = _each_address(raw.gather(rest))
-        return high.scatter(rest, odd[0]), low.scatter(rest, odd[1])
-    return high, low
-
-
-def _each_address(raw: pl.Series) -> tuple[pl.Series, pl.Series]:
-    encoded = raw.fill_null("").rechunk().to_arrow().dictionary_encode()
+    encoded = raw.cast(pl.String).fill_null("").rechunk().to_arrow().dictionary_encode()
     distinct = pl.Series(encoded.dictionary)
     parts = distinct.str.split_exact(".", 4).struct.unnest()
     octets = [
