@@ -25,9 +25,15 @@ class Receipts:
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._name = store, name
+        self._version = FORMAT_VERSION  # the latest that was met
         self._known = sqlite3.connect("")
         self._known.execute("CREATE TABLE receipts (id TEXT PRIMARY KEY, outcome TEXT) WITHOUT ROWID")
         self._learn(filter(None, (self._own(entry.value) for entry in store.read("forwarded"))))
+        if self._version > FORMAT_VERSION:
+            raise FlowprismError(
+                f"the forwarder's receipts have format {self._version}, and this release reads "
+                f"{FORMAT_VERSION}; upgrade it"
+            )
 
     def close(self) -> None:
         self._known.close()
@@ -35,11 +41,7 @@ class Receipts:
     def _own(self, value: bytes) -> tuple[str, str] | None:
         try:
             receipt = orjson.loads(value)
-            if (version := receipt["format_version"]) > FORMAT_VERSION:
-                raise FlowprismError(
-                    f"the forwarder's receipts have format {version}, and this release reads "
-                    f"{FORMAT_VERSION}; upgrade it"
-                )
+            self._version = max(self._version, receipt["format_version"])
             return (str(receipt["id"]), str(receipt["outcome"])) if receipt["name"] == self._name else None
         except (orjson.JSONDecodeError, KeyError, TypeError):
             log.warning("this is not a receipt: %.80r", value)

@@ -26,7 +26,7 @@ _TIMEOUT = 30  # seconds of silence from the receiver
 _LONGEST_ASKED = 3600  # seconds of Retry-After
 _PASSING = (408, 425, 429)  # and every 5xx
 _OF_THE_MESSAGE = (400, 409, 413, 422)  # any other would meet the next message too
-_BACKOFF = tenacity.wait_exponential_jitter(initial=0.5, max=60, jitter=0.5)
+_BACKOFF = tenacity.wait_exponential(0.5, max=60) + tenacity.wait_random(0, 0.5)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Receiver:
     def __post_init__(self) -> None:
         try:
             url = httpx.URL(self.url)
-            sound = url.scheme in ("http", "https") and url.host and (url.port or 0) < 1 << 16
+            sound = url.scheme in ("http", "https") and url.host.encode("idna") and (url.port or 0) < 1 << 16
         except (httpx.InvalidURL, UnicodeError):
             sound = False
         if not sound:
@@ -52,13 +52,17 @@ class Receiver:
             raise FlowprismError(
                 "give only one of FLOWPRISM_AUTHORIZATION, --authorization-file and a user in the URL"
             )
-        is_local = url.host == "localhost" or ((host := network_of(url.host)) and host.is_loopback)
-        if secrets and url.scheme == "http" and not (is_local or self.plain_http):
+        if secrets and url.scheme == "http" and not (self.is_local or self.plain_http):
             raise FlowprismError(
                 f"the authorization would travel to {self.origin} unencrypted; use https, or --plain-http"
             )
         if not re.fullmatch("[A-Za-z0-9_-]+", self.authorization_header):
             raise FlowprismError("--authorization-header takes only a header's name, such as X-Api-Key")
+
+    @property
+    def is_local(self) -> bool:
+        host = httpx.URL(self.url).host
+        return network.is_loopback if (network := network_of(host)) else host == "localhost"
 
     @property
     def origin(self) -> str:
@@ -102,12 +106,16 @@ class Webhook:
     def __init__(self, receiver: Receiver) -> None:
         self._receiver = receiver
         receiver.headers()  # a bad file shows at the start, and not at the first incident
-        self._client = httpx.Client(
-            verify=receiver.tls(),
-            timeout=_TIMEOUT,
-            follow_redirects=False,
-            headers={"User-Agent": "flowprism", "Content-Type": "application/json"},
-        )
+        try:
+            self._client = httpx.Client(
+                verify=receiver.tls(),
+                timeout=_TIMEOUT,
+                follow_redirects=False,
+                trust_env=not receiver.is_local,  # what is for this machine never goes to a proxy
+                headers={"User-Agent": "flowprism", "Content-Type": "application/json"},
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):  # their texts can hold the proxy's password
+            raise FlowprismError("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an HTTP proxy's URL") from None
         patience = receiver.give_up_after
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_Passing),
