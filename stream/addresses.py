@@ -87,9 +87,10 @@ def masked(addresses: Addresses, bits: int) -> Addresses:
 
 def within(addresses: Addresses, networks: Iterable[Network]) -> NDArray[np.bool_]:
     found = np.zeros(len(addresses), bool)
+    high, low = np.ascontiguousarray(addresses.T)
     for base, bits in map(as_bits, networks):
-        own = masked(addresses, bits)
-        found |= (own[:, 0] == base >> 64) & (own[:, 1] == base % (1 << 64))
+        first, last = divmod(base, 1 << 64), divmod(base + (1 << 128 - bits) - 1, 1 << 64)
+        found |= (high >= first[0]) & (high <= last[0]) & (low >= first[1]) & (low <= last[1])
     return found
 
 

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 from making import cli, kdd_rows
 
+from flowprism.stream import compiled
 from flowprism.stream.cli import flowprism
 from flowprism.stream.demo.mesh import Mesh
 from flowprism.stream.demo.traffic import Traffic
@@ -16,6 +17,12 @@ from flowprism.stream.runtime import tune_process
 tune_process()
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _as_in_a_new_process(monkeypatch):
+    """Earlier tests' flows must not switch the compiled loops on."""
+    monkeypatch.setattr(compiled, "_flows", 0)
 
 
 @pytest.fixture(scope="session")

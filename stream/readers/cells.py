@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 
+from .. import compiled
 from ..addresses import IPV4_PREFIX, pack
 from .codes import OTHER_PROTOCOL, PROTOCOLS
 
@@ -139,7 +140,20 @@ def protocols(raw: pl.Series, separator: str) -> Cells:
 
 def addresses(raw: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The high and low halves. The low half is null where the cell is not an address."""
-    encoded = raw.cast(pl.String).fill_null("").rechunk().to_arrow().dictionary_encode()
+    if not compiled.wanted():
+        return _each_address(raw)
+    from ..compiled import text
+
+    *halves, read = text.addresses(raw)
+    high, low = map(pl.Series, halves)
+    if len(rest := np.flatnonzero(~read)):
+        odd = _each_address(raw.gather(rest))
+        return high.scatter(rest, odd[0]), low.scatter(rest, odd[1])
+    return high, low
+
+
+def _each_address(raw: pl.Series) -> tuple[pl.Series, pl.Series]:
+    encoded = raw.fill_null("").rechunk().to_arrow().dictionary_encode()
     distinct = pl.Series(encoded.dictionary)
     parts = distinct.str.split_exact(".", 4).struct.unnest()
     octets = [

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from .. import compiled
 from ..addresses import IPV4_PREFIX
 from ..flows import DEFAULT_SITE, EXTRA, MEASURES, SCHEMA, SCTP, SECOND, TCP, UDP
 from ..settings import Reading
@@ -36,6 +37,7 @@ class Converter:
 
         `separator` is that of delimited text, whose numbers a spreadsheet may have written.
         """
+        compiled.expect(len(table))
         raw = {field: table[name] for field, name in binding.columns.items() if table[name].count()}
         read = {field: self._read(field, column, binding, separator) for field, column in raw.items()}
         read |= _extras({field: table[binding.columns[field]] for field in binding.extras}, separator)

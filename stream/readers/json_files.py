@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from ..errors import FlowprismError
 from ..runtime import ahead
 from .convert import Converter
-from .json_lines import Lines, count_lines
+from .json_lines import Lines
 from .json_records import split
 from .parsed import Parsed
 from .recognition import require_mapped
@@ -46,9 +45,9 @@ def read_json(stream: io.BufferedReader, converter: Converter) -> Iterator[Parse
 def _line_blocks(stream: io.BufferedReader) -> Iterator[tuple[Lines, pl.Series | None]]:
     line = 1
     for block in blocks(stream):
-        count = count_lines(block)
-        yield Lines(block, np.arange(line, line + count)), None
-        line += count
+        lines = Lines.of(block, line)
+        yield lines, None
+        line += len(lines.rows)
 
 
 def _document_blocks(stream: io.BufferedReader) -> Iterator[tuple[Lines, pl.Series | None]]:
@@ -56,7 +55,7 @@ def _document_blocks(stream: io.BufferedReader) -> Iterator[tuple[Lines, pl.Seri
     documents = _documents(stream)
     while batch := list(islice(documents, 50_000)):
         starts, lines = zip(*batch, strict=True)
-        yield Lines(b"\n".join(lines), np.arange(len(lines))), pl.Series(starts)
+        yield Lines.of(b"\n".join(lines)), pl.Series(starts)
 
 
 def _documents(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:

@@ -12,6 +12,7 @@ import orjson
 import polars as pl
 from numpy.typing import NDArray
 
+from .. import compiled
 from .layouts import LAYOUTS
 from .parsed import Refusal
 
@@ -25,16 +26,34 @@ _PIECE = 1 << 18  # bytes: a broken line sends this much through Python, line by
 @dataclass(frozen=True)
 class Lines:
     block: bytes
+    ends: NDArray[np.int64]  # of each line, before its newline
     rows: NDArray[np.int64]  # the number of each line, rising
     nested: tuple[str, ...] = ()  # keys that hold objects, into which a key such as `flow.end` reaches
 
+    @classmethod
+    def of(cls, block: bytes, first: int = 0) -> Self:
+        data = np.frombuffer(block, np.uint8)
+        if compiled.wanted():
+            from ..compiled.text import newlines
+
+            ends = newlines(data)
+        else:
+            ends = np.flatnonzero(data == ord("\n"))
+        ends = ends if block.endswith(b"\n") else np.append(ends, len(block))
+        return cls(block, ends, np.arange(first, first + len(ends)))
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return np.append(0, self.ends + 1)[:-1]
+
     def only(self, rows: NDArray[np.int64]) -> Self:
         """The lines with these numbers."""
-        ends = np.flatnonzero(np.frombuffer(self.block, np.uint8) == ord("\n"))
-        edges = np.concatenate([[-1], ends, [len(self.block)]])
         index = np.searchsorted(self.rows, rows)
-        spans = zip((edges[index] + 1).tolist(), edges[index + 1].tolist(), strict=True)
-        return replace(self, block=b"\n".join(self.block[start:end] for start, end in spans), rows=rows)
+        starts, ends = self.starts[index], self.ends[index]
+        block = b"\n".join(
+            self.block[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
+        )
+        return replace(self, block=block, ends=np.cumsum(ends - starts + 1) - 1, rows=rows)
 
     def records(self, refused: list[Refusal]) -> Iterator[tuple[int, Record]]:
         """Each object and its row. Blank lines are passed over, and the others are added to `refused`."""
@@ -46,10 +65,6 @@ class Lines:
                 )
             elif line.strip():
                 refused.append((int(row), "not a JSON object", line.strip()[:200].decode(errors="replace")))
-
-
-def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) + (not block.endswith(b"\n"))
 
 
 def as_line(value: Any) -> bytes:
@@ -71,9 +86,9 @@ def read_keys(lines: Lines, types: Types, refused: list[Refusal]) -> tuple[pl.Da
 def _pieces(lines: Lines) -> Iterator[Lines]:
     stream, first = io.BytesIO(lines.block), 0
     while piece := stream.read(_PIECE) + stream.readline():
-        count = count_lines(piece)
-        yield replace(lines, block=piece, rows=lines.rows[first : first + count])
-        first += count
+        own = Lines.of(piece, first)
+        yield replace(own, rows=lines.rows[first : first + len(own.rows)], nested=lines.nested)
+        first += len(own.rows)
 
 
 def _read_piece(lines: Lines, types: Types, refused: list[Refusal]) -> tuple[pl.DataFrame, NDArray[np.int64]]:
@@ -87,8 +102,13 @@ def _read_piece(lines: Lines, types: Types, refused: list[Refusal]) -> tuple[pl.
 
 
 def _in_bulk(lines: Lines, types: Types) -> pl.DataFrame | None:
+    paths = {key: key.split(".") if key.partition(".")[0] in lines.nested else [key] for key in types}
+    if compiled.wanted():
+        from ..compiled import json_keys
+
+        if columns := json_keys.read(lines.block, lines.ends, {tuple(paths[k]): types[k] for k in types}):
+            return pl.DataFrame(dict(zip(types, columns, strict=True)))
     try:
-        paths = {key: key.split(".") if key.partition(".")[0] in lines.nested else [key] for key in types}
         cells = pl.read_ndjson(lines.block, schema=_tree([(paths[key], types[key]) for key in types]))
         if any(path[1:] for path in paths.values()):
             cells = cells.select(

@@ -28,21 +28,23 @@ def read_messages(values: Sequence[bytes | None], converter: Converter) -> Parse
     """`row` counts the messages from 0, and a further column, `index`, the records within each."""
     contents = cast(Sequence[bytes], values) if all(values) else [value or b"" for value in values]
     block = b"\n".join(contents)
-    if not _one_object_each(block, len(contents)):
+    if not block.startswith(b'{"') or not _one_object_each(lines := Lines.of(block), len(contents)):
         return _mixed(contents, block, converter)
-    rows = np.arange(len(contents))
-    parsed = split(Lines(block, rows), converter.reading).converted(converter)
-    return parsed.renumbered(pl.Series(rows), pl.zeros(len(rows), pl.Int32, eager=True).alias("index"))
+    parsed = split(lines, converter.reading).converted(converter)
+    return parsed.renumbered(
+        pl.Series(lines.rows), pl.zeros(len(contents), pl.Int32, eager=True).alias("index")
+    )
 
 
-def _one_object_each(block: bytes, messages: int) -> bool:
+def _one_object_each(lines: Lines, messages: int) -> bool:
     """Whether the messages can be read just as they are joined, as is usual with JSON."""
-    if not block.startswith(b'{"') or _BATCH in block:
+    data, starts = np.frombuffer(lines.block, np.uint8), lines.starts
+    if len(starts) != messages or (lines.ends - starts).max() > LARGEST_MESSAGE:
         return False
-    data = np.frombuffer(block, np.uint8)
-    starts = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1])
-    longest = np.diff(starts, append=len(data) + 1).max() - 1
-    return bool(len(starts) == messages and longest <= LARGEST_MESSAGE and _opens_object(data, starts).all())
+    batches = starts[data.take(starts + len(_BATCH) - 1, mode="clip") == _BATCH[-1]]
+    for step, byte in enumerate(_BATCH):
+        batches = batches[data.take(batches + step, mode="clip") == byte]
+    return bool(not len(batches) and _opens_object(data, starts).all())
 
 
 def _opens_object(data: NDArray[np.uint8], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
@@ -86,7 +88,7 @@ def _json_messages(values: Sequence[bytes], converter: Converter) -> Parsed:
     records = [_records(value) for value in values]
     lines = [line for found in records for line in found]
     message, rows = np.arange(len(values)).repeat([len(found) for found in records]), np.arange(len(lines))
-    parsed = split(Lines(b"\n".join(lines) + b"\n", rows), converter.reading).converted(converter)
+    parsed = split(Lines.of(b"\n".join(lines) + b"\n"), converter.reading).converted(converter)
     if len(parsed.flows) + len(parsed.dropped) < len(lines):
         parsed = merged([parsed], ((row, "empty message", "") for row, line in enumerate(lines) if not line))
     return parsed.renumbered(pl.Series(message * IN_MESSAGE + rows - np.searchsorted(message, message)))

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, AnyStr, cast
 
+from .. import compiled
 from ..errors import FlowprismError
 
 STDIN = "-"
@@ -18,6 +19,7 @@ BLOCK = 24 << 20
 LONGEST_LINE = 1 << 20
 FREELY_UNPACKED = 256 << 20
 MOST_GROWTH = 200  # flow records shrink by some tens of times
+_LARGE_RECORD = 300  # bytes
 _DEEPEST = 2  # gzip files in a zip
 _NOTES = (".md", ".pdf", ".html", ".png", ".jpg", ".docx")
 _NOT_READ = {
@@ -74,7 +76,8 @@ def open_sources(path: str) -> Iterator[tuple[str, io.BufferedReader]]:
         yield from _unpack("standard input", _peekable(sys.stdin.buffer, sizes.add_packed), 0, sizes)
         return
     with Path(path).open("rb", buffering=1 << 16) as file:
-        sizes.add_packed(Path(path).stat().st_size)
+        sizes.add_packed(size := Path(path).stat().st_size)
+        compiled.expect(size // _LARGE_RECORD)
         stream = file if file.seekable() else _peekable(file, sizes.add_packed)
         yield from _unpack(path, cast(io.BufferedReader, stream), 0, sizes)
 

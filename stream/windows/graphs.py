@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..addresses import Addresses
 from .conversations import Conversations
 from .exchanges import BENIGN, UNLABELLED
-from .grouping import Index
+from .grouping import Index, runs
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,7 @@ class Graphs:
 def adjacency(pairs: Index, nodes: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """CSR arrays with one undirected edge wherever `pairs` [2, count] joins two different nodes."""
     one, other = pairs.compress(pairs[0] != pairs[1], 1)
-    entries = np.sort(np.concatenate([one << 32 | other, other << 32 | one]))
-    entries = entries[np.diff(entries, prepend=-1) != 0]
+    entries, _ = runs(np.concatenate([one << 32 | other, other << 32 | one]))
     row_starts = np.zeros(nodes + 1, np.int32)
     np.cumsum(np.bincount(entries >> 32, minlength=nodes), out=row_starts[1:])
     return row_starts, entries.astype(np.int32)

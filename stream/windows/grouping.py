@@ -1,4 +1,4 @@
-"""Numbers the distinct rows of integer columns, in the order in which they first appear.
+"""Groups rows, and sums them by group. Groups are numbered in the order in which they first appear.
 
 That order does not depend on the values, so renaming the addresses leaves every graph exactly as it was.
 """
@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .. import compiled
 
 Index = NDArray[np.intp]
 _random = np.random.default_rng()  # the result never depends on it, and so no traffic can aim at the hash
@@ -38,11 +40,39 @@ class Groups:
         return np.bincount(self.of_row, values, len(self.first))
 
 
+def sums(owner: Index, values: NDArray[np.float32], owners: int) -> NDArray[np.float64]:
+    """[measures, owners] from [measures, rows]."""
+    if not compiled.wanted():
+        return np.stack([np.bincount(owner, measure, owners) for measure in values])
+    from ..compiled import tables
+
+    totals = np.zeros((len(values), owners))
+    tables.add_rows(totals, owner.astype(np.uint32), values)
+    return totals
+
+
+def take_from_both(one: NDArray[Any], other: NDArray[Any], columns: Index) -> NDArray[Any]:
+    """Some columns of two tables that stand side by side."""
+    if not compiled.wanted():
+        return np.concatenate([one, other], 1).take(columns, 1)
+    from ..compiled import tables
+
+    taken = np.empty((len(one), len(columns)), one.dtype)
+    tables.take_from_both(one, other, columns, taken)
+    return taken
+
+
 def group(*columns: NDArray[Any]) -> Groups:
     """Hash rows into a table in which the earliest row wins each slot, and repeat for those that clashed."""
-    rows = np.arange(len(columns[0]))
+    keys = [
+        column.view(np.uint64) if column.itemsize == 8 else column.astype(np.uint64) for column in columns
+    ]
+    if compiled.wanted():
+        from ..compiled import tables
+
+        return Groups(*tables.group(keys, _random.integers(2**64, size=len(keys), dtype=np.uint64)))
+    open_rows = rows = np.arange(len(columns[0]))
     leader = rows.copy()
-    open_rows, keys = rows, [column.astype(np.uint64, copy=False) for column in columns]
     while len(open_rows):
         bits = len(open_rows).bit_length() + 1
         mixed = np.zeros(len(open_rows), np.uint64)
@@ -60,3 +90,29 @@ def group(*columns: NDArray[Any]) -> Groups:
     first = np.flatnonzero(leader == rows)
     rows[first] = np.arange(len(first))
     return Groups(rows[leader], first)
+
+
+def runs(keys: Index) -> tuple[Index, Index]:
+    """The distinct keys, and how often each occurs. It sorts `keys` in place."""
+    keys.sort()
+    is_edge = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
+    edges = np.flatnonzero(is_edge)
+    return keys[edges[:-1]], edges[1:] - edges[:-1]
+
+
+def most(owner: Index, values: NDArray[Any], owners: int) -> NDArray[Any]:
+    """Each owner's largest value, and at least 0."""
+    largest = np.zeros(owners, values.dtype)
+    np.maximum.at(largest, owner, values)
+    return largest
+
+
+def divisor(bottom: NDArray[Any]) -> NDArray[Any]:
+    return np.where(bottom == 0, np.inf, bottom)
+
+
+def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> NDArray[Any]:
+    """0 where the bottom is 0; NaN stays NaN."""
+    quotient: NDArray[Any] = top / divisor(bottom)
+    return quotient

@@ -35,7 +35,8 @@ class History:
 
     def observe(self, addresses: Addresses, features: NDArray[np.float32]) -> None:
         """Write one window's history features into `features` [features, hosts], then remember the window."""
-        order = np.argsort(addresses[:, 1]) if not addresses[:, 0].any() else np.lexsort(addresses.T[::-1])
+        order = np.argsort(addresses[:, 1])
+        order = order[np.argsort(addresses[order, 0], kind="stable")]
         keys = sortable(addresses[order])
         place = np.empty(len(keys), np.intp)
         place[order] = sorted_place = np.searchsorted(self.keys, keys)

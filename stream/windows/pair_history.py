@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..addresses import Addresses
 from ..settings import Windowing
+from .grouping import take_from_both
 
 MOST_PAIRS = 500_000
 _FORGET_AFTER = 150  # window lengths unseen
@@ -118,23 +119,26 @@ class PairHistory:
             level - (now[_TOTAL] - level) / np.maximum(earlier, 1),
             now[_STREAK] * (now[_BORN] >= _SETTLING * self._overlap),
         )
-        last = np.append(first[1:], True)
-        self._store(seen.key[last], now.compress(last, 1), place[first], known[first])
+        self._store(seen.key, now, np.append(first[1:], True), place[known])
         return found
 
-    def _store(self, keys: NDArray[np.uint64], rows: Values, place: Values, known: Values) -> None:
-        self.table[:, place[known]] = rows.compress(known, 1)
-        keys = np.concatenate([self.keys, keys[~known]])
-        table = np.concatenate([self.table, rows.compress(~known, 1)], 1)
-        away = rows[_CLOCK].max() - table[_CLOCK]
-        keep = away <= _FORGET_AFTER * self._overlap
+    def _store(self, keys: NDArray[np.uint64], rows: Values, last: Values, outdated: Values) -> None:
+        """`last` marks the rows to keep, and `outdated` lists the table's entries that they replace."""
+        keep = np.concatenate([np.ones(len(self.keys), bool), last])
+        keep[outdated] = False
+        clock, windows = (np.concatenate([self.table[row], rows[row]]) for row in (_CLOCK, _WINDOWS))
+        away = rows[_CLOCK].max() - clock
+        keep &= away <= _FORGET_AFTER * self._overlap
         if np.count_nonzero(keep) > MOST_PAIRS:
             # Whole cohorts go, so that no address decides who stays.
-            rank = np.where(keep, away + 1e6 * (table[_WINDOWS] <= self._overlap), np.inf)
-            keep = rank < np.partition(rank, MOST_PAIRS)[MOST_PAIRS]
+            rank = away.astype(np.intp) + (windows <= self._overlap) * (
+                int(_FORGET_AFTER * self._overlap) + 1
+            )
+            keep &= rank < np.searchsorted(np.bincount(rank[keep]).cumsum(), MOST_PAIRS, "right")
         kept = np.flatnonzero(keep)
-        kept = kept[np.argsort(keys[kept], kind="stable")]  # a merge of two sorted runs
-        self.keys, self.table = keys[kept], table.take(kept, 1)
+        keys = np.concatenate([self.keys, keys])[kept]
+        order = np.argsort(keys, kind="stable")  # a merge of two sorted runs
+        self.keys, self.table = keys[order], take_from_both(self.table, rows, kept[order])
 
 
 def _near(values: Values, others: Values) -> Values:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from .. import compiled
 from ..addresses import within
 from ..flows import EXTRA, TELEMETRY
 from ..optical.rounds import Rounds
@@ -20,9 +21,10 @@ from .exchanges import Exchanges, Nodes
 from .exporters import Exporters
 from .features import describe
 from .graphs import Graphs, adjacency
-from .grouping import group
+from .grouping import runs
 from .history import History
 from .pair_history import PairHistory
+from .pairs import Pairs
 from .panes import END_OF_TIME, Panes
 from .table import Table
 
@@ -64,12 +66,13 @@ class Windows:
             yield from self._overlapping(END_OF_TIME)
             self.panes.oldest_open = self.next_window = None
         for flows in chain(self.panes.close(watermark), self.panes.shed()):
+            compiled.expect(len(flows))
             self.exporters.observe(flows)
             if "record" in flows.columns:
                 yield from self._tables(flows.drop_nulls("record"))
                 if not len(flows := flows.filter(pl.col("record").is_null())):
                     continue
-            numbers, counts = np.unique(flows["pane"].to_numpy(), return_counts=True)
+            numbers, counts = runs(flows["pane"].to_numpy(writable=True))
             nodes, table = exchanges.from_flows(flows, self.windowing.window)
             if self.windowing.panes == 1:
                 yield self._graphs(nodes, table, counts)
@@ -128,17 +131,16 @@ class Windows:
             np.flatnonzero(np.diff(nodes.span, prepend=nodes.span[0] - 1)), len(nodes.span)
         )
         talks = orient(table)
-        pairs = group(talks.node[0] << 32 | talks.node[1])
-        pair_nodes = talks.node.take(pairs.first, 1)
+        pairs = Pairs(talks, len(nodes.span))
         window = np.arange(len(flows)).repeat(np.diff(first_node))
         features = describe(talks, pairs, window, self.windowing.length)
         starts = nodes.span[first_node[:-1]] * self.windowing.stride
         local = within(nodes.address, self.windowing.local_nets)
-        describe_places(features, pair_nodes, nodes.address, window, local)
+        describe_places(features, pairs, nodes.address, window, local)
         describe_pairs(features, self.pairs, talks, pairs, nodes.address, window, starts)
         for start, stop in pairwise(first_node):
             self.history.observe(nodes.address[start:stop], features[:, start:stop])
-        describe_new_peers(features, pair_nodes)
+        describe_new_peers(features, pairs)
         return Graphs(
             self.site,
             self.windowing.length,
@@ -147,7 +149,7 @@ class Windows:
             first_node,
             nodes.address,
             features,
-            *adjacency(pair_nodes, len(window)),
+            *adjacency(pairs.node, len(window)),
             talks,
         )
 
