@@ -24,7 +24,7 @@ from .rehearsal import CHECKING, REHEARSING, Rehearsal, kept_graph
 FEWEST_VERDICTS, FEWEST_CORRECTIONS = 5, 2
 _ALIKE = 0.8  # the difference in scaled conduct within which two hosts behave alike
 # Tried in turn: a likeness's reach, and the weight of the missed attacks where all rehearsed ones weigh 1.
-_BOLDNESS = ((2.5, 0.1), (1.7, 0.02))
+_BOLDNESS = ((4.0, 0.1), (2.5, 0.05), (1.7, 0.02))
 
 
 @dataclass(frozen=True)
