@@ -2,7 +2,9 @@
 
 import difflib
 import functools
+import io
 import logging
+import sys
 import tomllib
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -85,6 +87,8 @@ def command(function: Callable[..., Any]) -> click.Command:
     def logged(**arguments: Any) -> None:
         logging.basicConfig(format="%(message)s", level=logging.CRITICAL)
         logging.getLogger("flowprism").setLevel(logging.INFO)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale's encoding
         function(**arguments)
 
     made = click.command(logged)

@@ -154,6 +154,14 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
         assert [row[field] for row in rows] == ["'=1+1", "'@SUM(1)", "'-1", 'a,"b"=1', "a;'=1;'+2", "[2J"]
 
 
+def test_a_table_shows_names_that_the_terminal_cannot(tmp_path):
+    LocalStore(tmp_path, create=True).append("alerts", [orjson.dumps(replace(ALERT, node="Lö-amp"))])
+
+    result = CliRunner("ascii").invoke(flowprism, ["alerts", "--store", str(tmp_path), "--format", "table"])
+
+    assert "L\\xf6-amp" in result.stdout
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-9, 9) | st.text(max_size=3),
     lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["summary", "flows", "since"]), inner),
