@@ -104,6 +104,15 @@ services:
     depends_on:
       intake: { condition: service_healthy }
 
+  # Its token: docker compose exec console cat console-token
+  console:
+    <<: *flowprism
+    restart: unless-stopped
+    command: [console, --host, 0.0.0.0, --token-file, /data/console-token]
+    ports: ["127.0.0.1:8470:8470"]
+    depends_on:
+      intake: { condition: service_healthy }
+
   goflow2:
     profiles: [routers]
     image: netsampler/goflow2:v2.2.6

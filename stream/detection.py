@@ -1,6 +1,7 @@
 """`detect`: files in, alerts and scores out."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +17,9 @@ from .alerts.allowlist import Allowlist
 from .alerts.incidents import Incidents
 from .feedback.kept import rounds_to_keep, windows_to_keep
 from .feedback.rules import Rules
+from .feedback.runs import Run
 from .feedback.store import LocalStore
-from .flows import TELEMETRY
+from .flows import SECOND, TELEMETRY
 from .offline import ordered_flows, windows_of
 from .optical.rounds import Rounds
 from .readers.tally import Tally
@@ -30,6 +32,7 @@ from .windows.table import Table
 
 if TYPE_CHECKING:
     from .alerts.stage import Scorer
+    from .console.report import Report
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,7 @@ class Outputs:
     scores: IO[bytes] | None = None
     flow_scores: IO[bytes] | None = None
     store: LocalStore | None = None
+    report: "Report | None" = None
 
 
 def detect(
@@ -53,6 +57,7 @@ def detect(
     device: str = "auto",
 ) -> Iterator[list[Alert]]:
     """Alerts in time order, a few windows' at a time."""
+    began, clock, opened = time.time(), time.perf_counter(), 0
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(_load, model, device)  # torch loads while the files are read
         ordered = ordered_flows(paths, reading, windowing, tally)
@@ -64,8 +69,15 @@ def detect(
     for alerts in _alerts(ahead(windows_of(ordered, windowing)), scorer, outputs, with_site):
         if store:
             store.put("alerts", ((alert.id, orjson.dumps(alert)) for alert in alerts))
+        if outputs.report:
+            outputs.report.add(map(orjson.dumps, alerts))
+        opened += sum(alert.status == "open" for alert in alerts)
         yield alerts
+    run = Run.of(paths, tally, round(began * SECOND), time.perf_counter() - clock, scorer.card.name, opened)
+    if outputs.report:
+        outputs.report.runs.append(run)
     if store:
+        store.append("runs", [run.dumps()])
         store.trim_windows()
     if scorer.suppressed:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in scorer.suppressed.most_common())

@@ -30,7 +30,7 @@ def test_every_port_is_published_on_loopback(services):
 
 def test_our_containers_commands_are_ones_that_flowprism_takes(services, monkeypatch):
     ours = [service for service in services.values() if "build" in service and service.get("command")]
-    assert len(ours) == 6
+    assert len(ours) == 7
     for service in ours:
         for name, value in service["environment"].items():
             monkeypatch.setenv(name, value)

@@ -44,7 +44,9 @@ def neighbourhoods(
             np.bincount(which, talks.count[own] * counted, len(peers)).round()
             for counted in (1, talks.opener[own] == far)
         )
-        chosen = _chosen(flows, graphs.addresses[peers], types[peers])
+        chosen = _chosen(
+            flows + types[peers] / 2, graphs.addresses[peers], types[peers]
+        )  # Anomaly wins a tie
         itself = np.bincount(types[[suspect.node]], minlength=2)
         yield {
             "type": TYPE_NAMES[int(types[suspect.node])],
@@ -67,8 +69,8 @@ def _by_type(counts: Index) -> dict[str, int]:
     return {name: count for name, count in zip(TYPE_NAMES, counts.tolist(), strict=True) if count > 0}
 
 
-def _chosen(flows: NDArray[Any], addresses: Addresses, types: NDArray[np.bool_]) -> list[int]:
-    ranked = busiest(flows, addresses, _LISTED).tolist()
+def _chosen(flows: NDArray[Any], addresses: Addresses, types: NDArray[np.bool_]) -> Index:
+    ranked = busiest(flows, addresses, _LISTED)
     if len(flows) <= _LISTED:
         return ranked
     sure = [
@@ -76,8 +78,8 @@ def _chosen(flows: NDArray[Any], addresses: Addresses, types: NDArray[np.bool_])
         for rows in (np.flatnonzero(types), np.flatnonzero(~types))
         for peer in rows[busiest(flows[rows], addresses[rows], _EACH_TYPE)].tolist()
     ]
-    chosen = np.array(list(dict.fromkeys(sure + ranked))[:_LISTED])
-    return chosen[busiest(flows[chosen], addresses[chosen], _LISTED)].tolist()
+    chosen = np.array(list(dict.fromkeys(sure + ranked.tolist()))[:_LISTED])
+    return chosen[busiest(flows[chosen], addresses[chosen], _LISTED)]
 
 
 def busiest(flows: NDArray[Any], addresses: Addresses, count: int) -> Index:

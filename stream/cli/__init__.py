@@ -7,7 +7,7 @@ import click
 from ...model.errors import ModelError
 from ..errors import FlowprismError
 from ..runtime import tune_process
-from . import demo, evaluate, feedback, files, forward, kafka, models, train
+from . import console, demo, evaluate, feedback, files, forward, kafka, models, train
 from .options import config
 
 
@@ -25,7 +25,7 @@ def flowprism() -> None:
 for command in (
     *(demo.demo, files.inspect, train.train, files.detect, evaluate.evaluate),
     *(kafka.replay, kafka.run, feedback.alerts, forward.forward),
-    *(feedback.feedback, feedback.allow, models.retrain, models.models),
+    *(console.console, console.graph, feedback.feedback, feedback.allow, models.retrain, models.models),
 ):
     flowprism.add_command(command)
 

@@ -1,9 +1,10 @@
-"""The demo: detect with the starter model, judge its alerts, retrain, and detect again."""
+"""The demo: detect with the starter model, judge its alerts, retrain, detect again, and report."""
 
 import logging
-import tempfile
+import shlex
+import shutil
+import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,86 +19,90 @@ if TYPE_CHECKING:
     from ..alerts.alert import Alert
     from ..demo.mesh import Mesh
     from ..demo.traffic import Traffic
-    from ..feedback.store import LocalStore
+    from ..detection import Outputs
 
 log = logging.getLogger(__name__)
 
 
 @options.command
-@options.path_option("--out", metavar="DIR", help="Keep the generated files, the store and the model here.")
+@options.path_option(
+    "--out",
+    default="flowprism-demo",
+    metavar="DIR",
+    help="For the generated files, the store and the report.",
+)
 @options.seed
 @options.device
-def demo(out: Path | None, seed: int, device: str) -> None:
+def demo(out: Path, seed: int, device: str) -> None:
     """Run the whole loop on generated traffic, with no broker and no download."""
     from ..alerts.output import AlertWriter
+    from ..console.report import Report
     from ..demo.mesh import Mesh
     from ..demo.traffic import Traffic
+    from ..detection import Outputs
     from ..feedback.store import LocalStore
     from ..feedback.verdicts import to_message
     from ..feedback.versions import Versions, register
 
-    with nullcontext(out) if out else tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        # A second run starts from the starter model too, and leaves the first one's store as it is.
-        place = next(
-            (folder / f"store{n or ''}" for n in range(1000) if not (folder / f"store{n or ''}").exists()),
-            None,
-        )
-        if place is None:
-            raise FlowprismError(f"{folder} is full of earlier stores; give another --out")
-        store = LocalStore(place, create=True)
-        register(store, None)
-        past, today = (
-            Traffic(2 * seed + day, look_alike="discovery", start=Traffic.start + 86_400 * day)
-            for day in (0, 1)
-        )
+    # A second run starts from the starter model too, and leaves the first one's store as it is.
+    place = next(
+        (out / f"store{n or ''}" for n in range(1000) if not (out / f"store{n or ''}").exists()),
+        None,
+    )
+    if place is None:
+        raise FlowprismError(f"{out} is full of earlier stores; give another --out")
+    store = LocalStore(place, create=True)
+    register(store, None)
+    report = Report()
+    outputs = Outputs(store=store, report=report)
+    past, today = (
+        Traffic(2 * seed + day, look_alike="discovery", start=Traffic.start + 86_400 * day) for day in (0, 1)
+    )
 
-        log.info("1. Day one: half an hour of generated traffic, the starter model, and no labels.\n")
-        opened = [
-            a for a in _detect(past.write(folder / "demo-past.jsonl"), store, device) if a.status == "open"
-        ]
-        AlertWriter("table").write(opened)
-        _summarise(past, opened)
+    log.info("1. Day one: half an hour of generated traffic, the starter model, and no labels.\n")
+    opened = [a for a in _detect(past.write(out / "demo-past.jsonl"), outputs, device) if a.status == "open"]
+    AlertWriter("table").write(opened)
+    _summarise(past, opened)
 
-        log.info(
-            "\n2. An analyst would now judge these. Here the generator does, and the model is retrained.\n"
-        )
-        verdicts = {alert.incident: "attack" if alert.node in past.named else "benign" for alert in opened}
-        store.append("feedback", [to_message(id=key, verdict=verdict) for key, verdict in verdicts.items()])
-        retrain_on(store, seed, device)
+    log.info("\n2. An analyst would now judge these. Here the generator does, and the model is retrained.\n")
+    verdicts = {alert.incident: "attack" if alert.node in past.named else "benign" for alert in opened}
+    store.append("feedback", [to_message(id=key, verdict=verdict) for key, verdict in verdicts.items()])
+    retrain_on(store, seed, device)
 
-        log.info("\n3. The next day: other hosts run the inventory agent, and there are new attacks.")
-        _summarise(today, _detect(today.write(folder / "demo-today.jsonl"), store, device))
+    log.info("\n3. The next day: other hosts run the inventory agent, and there are new attacks.")
+    _summarise(today, _detect(today.write(out / "demo-today.jsonl"), outputs, device))
 
-        log.info("\n4. Half an hour of telemetry from a generated optical mesh, with four faults.\n")
-        _optical(Mesh(seed), folder, store, device)
-        (folder / "demo.safetensors").write_bytes(Versions(store.read("models")).current.content)
-    if out:
-        log.info("\nNext: flowprism alerts --store %s", place)
-    else:
-        log.info("\nTo keep the files, the store and the model, run `flowprism demo --out DIR`.")
+    log.info("\n4. Half an hour of telemetry from a generated optical mesh, with four faults.\n")
+    _optical(Mesh(seed), out, outputs, device)
+    (out / "demo.safetensors").write_bytes(Versions(store.read("models")).current.content)
+
+    report.write(out / "demo-report.html")
+    # Run from a clone's own environment, the command may not be on the path.
+    program = "flowprism" if shutil.which("flowprism") or sys.argv[0].endswith(".py") else sys.argv[0]
+    log.info("\n5. All these incidents, with their evidence, are in %s", out / "demo-report.html")
+    log.info("To look at them in the console, and judge the second day's:\n")
+    click.echo("  " + shlex.join([program, "console", "--store", str(place)]))
 
 
 def _detect(
-    path: Path, store: "LocalStore", device: str, topology: Sequence[tuple[str, str]] = ()
+    path: Path, outputs: "Outputs", device: str, topology: Sequence[tuple[str, str]] = ()
 ) -> list["Alert"]:
-    from ..detection import Outputs, detect
+    from ..detection import detect
     from ..feedback.versions import Versions
     from ..readers.tally import Tally
 
-    model, files = Versions(store.read("models")).current.content, [str(path)]
-    found = detect(
-        files, model, Reading(), Windowing(topology=topology), Tally(), Outputs(store=store), device
-    )
+    assert outputs.store
+    model, files = Versions(outputs.store.read("models")).current.content, [str(path)]
+    found = detect(files, model, Reading(), Windowing(topology=topology), Tally(), outputs, device)
     return [alert for alerts in found for alert in alerts]
 
 
-def _optical(mesh: "Mesh", folder: Path, store: "LocalStore", device: str) -> None:
+def _optical(mesh: "Mesh", folder: Path, outputs: "Outputs", device: str) -> None:
     from ..alerts.output import AlertWriter
 
     mesh.write(folder / "demo-optical.csv", folder / "demo-fibres.csv")
     opened = [
-        a for a in _detect(folder / "demo-optical.csv", store, device, mesh.topology) if a.status == "open"
+        a for a in _detect(folder / "demo-optical.csv", outputs, device, mesh.topology) if a.status == "open"
     ]
     AlertWriter("table").write(opened)
     click.echo("\nPlanted in the generated mesh, on the span before:")

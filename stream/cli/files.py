@@ -53,6 +53,7 @@ def inspect(
 @places.store
 @options.path_option("--scores", help="Also write every host's score in every window, as CSV.")
 @options.path_option("--flow-scores", help="Also write every flow's score, as CSV.")
+@options.path_option("--report", help="Also write the incidents and their evidence as one HTML file.")
 @options.form
 @options.window
 @options.step
@@ -68,6 +69,7 @@ def detect(
     store: Path | None,
     scores: Path | None,
     flow_scores: Path | None,
+    report: Path | None,
     form: str | None,
     device: str,
     reading: Reading,
@@ -85,15 +87,21 @@ def detect(
     stored = Versions(kept.read("models")).used if kept else []
     used = model or (stored[-1].content if stored else STARTER)
     windowing, reading = options.windowing(used, **window), options.for_model(reading, used)
-    for output in filter(None, (scores, flow_scores)):
+    written = [path for path in (scores, flow_scores, report) if path]
+    for output in written:
         check_output(output, (*files, str(model or STARTER)))
     if flow_scores and not read_card(used).flow_features:
         raise FlowprismError("the model has no flow model; train one on labelled flows with addresses")
-    if scores and flow_scores and scores.resolve() == flow_scores.resolve():
-        raise FlowprismError("--scores and --flow-scores name the same file")
+    if len({path.resolve() for path in written}) < len(written):
+        raise FlowprismError("two of --scores, --flow-scores and --report name the same file")
     if kept:
         register(kept, model)
 
+    gathered = None
+    if report:
+        from ..console.report import Report
+
+        gathered = Report()
     tally, writer = Tally(), AlertWriter(form)
     with ExitStack() as opened:
         # Opened on the first write, so that a refused input leaves an earlier file as it was.
@@ -101,8 +109,11 @@ def detect(
             opened.enter_context(click.open_file(path, "wb", lazy=True)) if path else None
             for path in (scores, flow_scores)
         )
-        for alerts in alerts_in(files, used, reading, windowing, tally, Outputs(nodes, flows, kept), device):
+        outputs = Outputs(nodes, flows, kept, gathered)
+        for alerts in alerts_in(files, used, reading, windowing, tally, outputs, device):
             writer.write(alerts)
+    if report and gathered:
+        gathered.write(report)
     log.info("Scored %s: %s incidents, %s alerts.", tally, f"{writer.incidents:,}", f"{writer.alerts:,}")
 
 

@@ -162,7 +162,9 @@ def test_the_demo_finds_what_it_planted(tmp_path):
 
     assert len(re.findall(r" found$", output, re.MULTILINE)) == 16
     assert re.findall(r"agents named: (\d+) of 10", output) == ["10", "0"]
-    assert not list(tmp_path.iterdir())
+    assert output.rstrip().endswith(" console --store flowprism-demo/store")
+    report = (tmp_path / "flowprism-demo" / "demo-report.html").read_text()
+    assert ("Neighbourhood" in report, report.count("<h3>Fibre path")) == (True, 4)
 
 
 def test_a_model_from_one_real_day_finds_the_next_days_attackers(real_data, tmp_path):

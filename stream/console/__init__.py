@@ -1,0 +1,1 @@
+"""The web console, and the report that is made from the same views."""
