@@ -1,17 +1,16 @@
-"""Times the services from topic to alerts beside Quix Streams, and then their latency at half that rate.
+"""The services from topic to alerts beside Quix Streams, and their latency. It needs the `benchmark` extra.
 
-It needs the `benchmark` extra. Each message holds one generated flow: JSON in our own layout, or with
---layout a full GoFlow2 record.
+Each message holds one generated flow: JSON in our own layout, or a full GoFlow2 record.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from itertools import cycle, islice
 from pathlib import Path
@@ -19,7 +18,6 @@ from pathlib import Path
 import goflow2
 import numpy as np
 import orjson
-from benchmark_files import prepare as prepare_files
 from confluent_kafka import Consumer, Producer, TopicPartition
 from rig import Run, flowprism, new_cluster, own_broker, read_json, wait_for
 
@@ -29,7 +27,10 @@ from flowprism.stream.kafka.cluster import Cluster
 from flowprism.stream.kafka.topics import ensure
 from flowprism.stream.readers.files import read_files
 from flowprism.stream.readers.tally import Tally
-from flowprism.stream.settings import STARTER, Reading
+from flowprism.stream.settings import Reading
+
+from . import inputs
+from .table import Plan, Row
 
 LATENESS = 30
 LAYOUTS = {
@@ -39,12 +40,13 @@ LAYOUTS = {
 }  # with their files' endings
 
 
+def _broker(plan: Plan) -> AbstractContextManager[str]:
+    return nullcontext(plan.kafka) if plan.kafka else own_broker()
+
+
 def in_layout(traffic: Path, layout: str) -> Path:
-    path = traffic.with_suffix(LAYOUTS[layout])
-    if not path.exists():
-        flows = read_files([str(traffic)], Reading(), Tally())
-        goflow2.write(flows, path.with_suffix(".part"), layout == "goflow2-protobuf").rename(path)
-    return path
+    flows, binary = read_files([str(traffic)], Reading(), Tally()), layout == "goflow2-protobuf"
+    return inputs.made(traffic.with_suffix(LAYOUTS[layout]), lambda path: goflow2.write(flows, path, binary))
 
 
 def messages_of(traffic: Path) -> Iterator[bytes]:
@@ -84,38 +86,55 @@ def send(cluster: Cluster, traffic: Path, rate: float = float("inf")) -> tuple[i
     return sent, closed
 
 
-def throughput(address: str, traffic: Path, model: Path, layout: str, peer: bool) -> float:
+def _drain(plan: Plan, address: str, traffic: Path, layout: str) -> Row:
     cluster = new_cluster(address)
     flows, _ = send(cluster, traffic)
     began = time.perf_counter()
-    flowprism("run", "--kafka", address, "--prefix", cluster.prefix, "--model", model, "--drain")
-    seconds = time.perf_counter() - began
-    expected = [
-        orjson.loads(line)["id"] for line in flowprism("detect", traffic, "--model", model).splitlines()
-    ]
+    flowprism("run", "--kafka", address, "--prefix", cluster.prefix, "--drain")
+    seconds, theirs = time.perf_counter() - began, 0.0
+    expected = [orjson.loads(line)["id"] for line in flowprism("detect", traffic).splitlines()]
     assert [alert["id"] for alert in read_json(cluster, "alerts")] == expected, (
         "the alerts differ from detect's"
     )
-    print(f"{flows:,} generated flows; {len(expected)} alerts, the same as detect's")
-    print(f"flowprism, start to exit      {seconds:6.1f} s  {flows / seconds:>9,.0f} flows/s", flush=True)
-    if peer:
+    if not plan.no_peers:
         with tempfile.TemporaryDirectory() as state:
-            command = [
+            peer = [
                 sys.executable,
-                Path(__file__).with_name("quix_peer.py"),
+                Path(__file__).parents[1] / "quix_peer.py",
                 address,
                 cluster.topic("flows"),
-                str(flows),
-                state,
-                layout,
             ]
-            other = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        print(f"Quix Streams, first to last   {other:6.1f} s  {flows / other:>9,.0f} flows/s")
-        print(f"ratio                         {other / seconds:6.1f}x", flush=True)
-    return flows / seconds
+            theirs = float(subprocess.check_output([*peer, str(flows), state, layout]))
+    size = traffic.stat().st_size / flows
+    case = f"Kafka to alerts, {flows:,} generated flows, {layout} layout, {size:,.0f} bytes each"
+    return Row(case, seconds, flows, 0, "Quix Streams, a window sum", theirs)
 
 
-def latency(address: str, traffic: Path, model: Path, rate: float, log: Path) -> None:
+def throughput(plan: Plan) -> Iterator[Row]:
+    with _broker(plan) as address:
+        yield _drain(plan, address, inputs.generated(plan), "own")
+
+
+def collectors(plan: Plan) -> Iterator[Row]:
+    traffic = inputs.generated(replace(plan, windows=4, flows=plan.flows // 2))  # each direction is a record
+    with _broker(plan) as address:
+        yield _drain(plan, address, in_layout(traffic, "goflow2-json"), "goflow2-json")
+        yield _drain(
+            replace(plan, no_peers=True), address, in_layout(traffic, "goflow2-protobuf"), "goflow2-protobuf"
+        )
+
+
+def latency(plan: Plan) -> Iterator[Row]:
+    """At half the rate at which a backlog is drained."""
+    minutes = 2 * plan.windows
+    traffic = Traffic(3, minutes, plan.hosts, plan.flows, attack_count=8 * minutes)
+    path = inputs.made(plan.folder / f"eventful-{minutes}x{plan.flows}-{plan.hosts}.jsonl", traffic.write)
+    with _broker(plan) as address:
+        full = _drain(replace(plan, no_peers=True), address, inputs.generated(plan), "own")
+        yield _delays(address, path, full.records / full.seconds / 2, plan.folder / "latency.log")
+
+
+def _delays(address: str, traffic: Path, rate: float, log: Path) -> Row:
     cluster, arrived, done = new_cluster(address), [], threading.Event()
 
     def listen() -> None:
@@ -129,7 +148,7 @@ def latency(address: str, traffic: Path, model: Path, rate: float, log: Path) ->
                 if message := consumer.poll(0.1):
                     arrived.append((time.time(), orjson.loads(message.value())))
 
-    with Run(cluster, log, "--model", model, "--lateness", LATENESS) as run:
+    with Run(cluster, log, "--lateness", LATENESS) as run:
         wait_for(run.healthy, 60, "the services")
         listener = threading.Thread(target=listen)
         listener.start()
@@ -146,41 +165,6 @@ def latency(address: str, traffic: Path, model: Path, rate: float, log: Path) ->
         if a["status"] != "closed"
     ]
     delays = [at - closed[end] for at, end in ends if end in closed]
-    median, p99, worst = np.percentile(delays, [50, 99, 100])
-    windows = len({end for _, end in ends})
-    print(f"at {offered:,.0f} flows/s, {len(delays)} alerts of {windows} windows followed the close by:")
-    print(f"median {median:.2f} s, p99 {p99:.2f} s, at most {worst:.2f} s")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--windows", type=int, default=10)
-    parser.add_argument("--flows", type=int, default=500_000, help="in each window")
-    parser.add_argument("--hosts", type=int, default=120_000, help="in each window")
-    parser.add_argument("--layout", choices=LAYOUTS, default="own", help="of the messages")
-    parser.add_argument("--kafka", help="an existing broker; by default one is started")
-    parser.add_argument("--folder", type=Path, help="keep the generated files here")
-    parser.add_argument("--no-peer", action="store_true", help="leave out Quix Streams, which takes minutes")
-    parser.add_argument("--no-latency", action="store_true", help="measure only the throughput")
-    arguments = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        nullcontext(arguments.kafka) if arguments.kafka else own_broker() as address,
-    ):
-        folder = arguments.folder or Path(scratch)
-        folder.mkdir(exist_ok=True)
-        layout = arguments.layout
-        flows = arguments.flows if layout == "own" else arguments.flows // 2  # GoFlow2 writes each direction
-        traffic, model = prepare_files(folder, arguments.windows, flows, arguments.hosts), STARTER
-        rate = throughput(address, in_layout(traffic, layout), model, layout, not arguments.no_peer)
-        if arguments.no_latency:
-            return
-        minutes = 2 * arguments.windows
-        eventful = folder / f"eventful-{minutes}x{flows}-{arguments.hosts}.jsonl"
-        if not eventful.exists():
-            Traffic(3, minutes, arguments.hosts, flows, attack_count=8 * minutes).write(eventful)
-        latency(address, in_layout(eventful, layout), model, rate / 2, Path(scratch) / "latency.log")
-
-
-if __name__ == "__main__":
-    main()
+    median, p99 = np.percentile(delays, [50, 99])
+    case = f"Window's close to alert at {offered:,.0f} flows/s, p99 of {len(delays)} (median {median:.1f} s)"
+    return Row(case, p99)
