@@ -78,7 +78,7 @@ def make_app(board: Board, guard: Guard) -> Flask:
 
     @app.get("/alerts/<identifier>.graphml")
     def graph(identifier: str) -> Response:
-        stored = index.alerts(found(board, identifier).id)
+        stored, _ = index.alerts(found(board, identifier).id, identifier)
         alert, written = next((pair for pair in stored if pair[0].id == identifier), stored[0])
         content = io.BytesIO(graphml(window_of(board.source.store, alert, written), alert.incident))
         return send_file(content, "application/graphml+xml", True, f"{alert.id}.graphml")

@@ -47,6 +47,7 @@ class Board:
         self.runs: list[Run] = []
         self.rejections: list[Rejection] = []
         self.pipeline: Pipeline | None = None
+        self.unseen = ""  # why there is no pipeline
         self.loading = True  # until the alerts have once been read to their end
         self.problem = ""  # why the source cannot be read just now
         self.revision = ""  # changes with all but the pipeline's figures
@@ -64,10 +65,18 @@ class Board:
             self.catch_up(name)
         more = self._read("alerts")
         if time.monotonic() - self._sampled >= _SAMPLE_EVERY:
-            with self._reading:
-                self.pipeline, self._sampled = self.source.pipeline(), time.monotonic()
+            self._sample()
         self._set_state(self.loading and more, "")
         return more
+
+    def _sample(self) -> None:
+        """A user who may not describe the groups still sees the incidents."""
+        with self._reading:
+            try:
+                self.pipeline, self.unseen = self.source.pipeline(), ""
+            except FlowprismError as error:
+                self.pipeline, self.unseen = None, str(error)
+        self._sampled = time.monotonic()
 
     def _read(self, name: Followed) -> bool:
         with self._reading:

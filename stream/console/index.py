@@ -150,14 +150,13 @@ class Index:
         rows = self._rows(f"SELECT {_COLUMNS} FROM incidents WHERE {where}", identifier)
         return Incident(*rows[0]) if rows else None
 
-    def alerts(self, incident: str) -> list[tuple[Alert, int]]:
-        """In time order, each with when it was written. Of very many, those in the middle are left out."""
-        found = self._rows("SELECT rowid FROM alerts WHERE incident = ? ORDER BY start, closing", incident)
-        places = [place for (place,) in found[:_EACH_END] + found[_EACH_END:][-_EACH_END:]]
-        query = f"SELECT value, written FROM alerts WHERE rowid IN ({','.join('?' * len(places))})"
-        return [
-            (from_json(value), at) for value, at in self._rows(query + " ORDER BY start, closing", *places)
-        ]
+    def alerts(self, incident: str, wanted: str = "") -> tuple[list[tuple[Alert, int]], int]:
+        """In time order, each with when it was written, and how many of those in the middle are left out."""
+        found = self._rows("SELECT id FROM alerts WHERE incident = ? ORDER BY start, closing", incident)
+        ids = {wanted, *(own for (own,) in found[:_EACH_END] + found[-_EACH_END:])}
+        query = f"SELECT value, written FROM alerts WHERE id IN ({','.join('?' * len(ids))})"
+        rows = self._rows(query + " ORDER BY start, closing", *ids)
+        return [(from_json(value), written) for value, written in rows], max(len(found) - len(rows), 0)
 
     def judgements(self, incident: str) -> list[Judgement]:
         """The latest first."""

@@ -14,6 +14,9 @@ CREATE TABLE incidents (
     attack INTEGER, whole INTEGER
 );
 CREATE INDEX by_node ON incidents (folded, site);
+-- The two orders of filters.py.
+CREATE INDEX ranked ON incidents (attack IS NOT NULL, open DESC, round(score, 2) DESC, last DESC, id);
+CREATE INDEX newest ON incidents (last DESC, id);
 CREATE INDEX judged ON incidents (attack) WHERE attack IS NOT NULL;
 
 CREATE TABLE verdicts (

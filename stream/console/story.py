@@ -39,6 +39,7 @@ class Plot:
 class Story:
     incident: Incident
     alerts: list[Alert]
+    left_out: int  # alerts from the middle of a very long incident
     shown: Alert  # whose evidence it is
     judgements: list[Judgement]
     score: Plot | None = None
@@ -50,9 +51,10 @@ class Story:
 
 def story_of(index: Index, incident: Incident, chosen: str = "") -> Story:
     """With the evidence of the chosen alert, or else of the first that had the incident's present kind."""
-    alerts = [alert for alert, _ in index.alerts(incident.id)]
+    stored, left_out = index.alerts(incident.id, chosen)
+    alerts = [alert for alert, _ in stored]
     shown = min(alerts, key=lambda a: (a.status == "closed", a.id != chosen, a.kind != incident.kind))
-    story, evidence = Story(incident, alerts, shown, index.judgements(incident.id)), shown.evidence
+    story, evidence = Story(incident, alerts, left_out, shown, index.judgements(incident.id)), shown.evidence
     if not incident.kind.endswith("_silent"):
         story.score = _score(alerts, evidence.get("threshold"))
     story.comparisons = _comparisons(shown)
@@ -96,7 +98,8 @@ def _comparisons(alert: Alert) -> list[Comparison]:
             words, show = measured(known.words), known.shown  # type: ignore[assignment]
         usual, typical = (show(feature[key]) if key in feature else "" for key in ("usual", "typical"))
         times = feature["value"] / max(feature["usual"], 1) if "usual" in feature else 0
-        rows.append(Comparison(words[0].upper() + words[1:], show(feature["value"]), usual, typical, times))
+        words = words if words == name else words[0].upper() + words[1:]  # a table's column stays as it is
+        rows.append(Comparison(words, show(feature["value"]), usual, typical, times))
     return rows
 
 

@@ -27,7 +27,7 @@ _INPUTS = {"window": "batches", "score": "graphs"}
 class Service:
     name: str
     topics: list[str]
-    members: int
+    running: bool  # its group has a member
     lag: int  # messages past its committed offsets
     behind: bool  # some of those are overdue
 
@@ -37,6 +37,13 @@ class Pipeline:
     services: list[Service]
     rates: list[tuple[float, float]]  # epoch seconds, and the messages a second that intake had been reading
     rejected: int  # that the topic still holds
+
+
+def _has_members(client: KafkaAdminClient, group: str) -> bool:
+    try:
+        return bool(client.describe_groups([group])[group]["members"])
+    except ValueError:  # kafka-python cannot decode what a Faust member says of itself
+        return True
 
 
 class Watcher:
@@ -135,7 +142,7 @@ class Watcher:
         return Service(
             name,
             sorted(topics),
-            len(client.describe_groups([group])[group]["members"]),
+            _has_members(client, group),
             sum(max(ends[at] - done[at], 0) for at in partitions),
             any(done[at] < (due[at].offset if due.get(at) else ends[at]) for at in partitions),
         )
