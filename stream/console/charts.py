@@ -51,7 +51,7 @@ def over_time(
         truncate_label=-1,
         xrange=(first, last),
         range=(marks[0], marks[-1]),
-        x_labels=_times(first, last),
+        x_labels=_times(first, last, pace),
         y_labels=[{"value": y, "label": f"1e{y:.0f}" if logarithmic else wording.number(y)} for y in marks],
     )
     line: list[tuple[float, float | None]] = [points[0]]
@@ -80,8 +80,8 @@ def _marks(low: float, high: float, whole: bool) -> list[float]:
     return [step * n for n in range(first, max(math.ceil(high / step), first + 2) + 1)]
 
 
-def _times(first: float, last: float) -> list[dict[str, object]]:
-    rough = (last - first) / _TICKS
+def _times(first: float, last: float, pace: float) -> list[dict[str, object]]:
+    rough = max((last - first) / _TICKS, pace)
     step = next((step for step in _STEPS if step >= rough), math.ceil(rough / 86_400) * 86_400)
     part = slice(5, 10) if step >= 86_400 else slice(11, 16 if step >= 60 else 19)
     ticks = range(math.ceil(first / step) * step, math.floor(last) + 1, step) or [round(first)]

@@ -16,6 +16,7 @@ from .charts import over_time
 from .index import Incident, Index, Judgement
 from .wording import measured, number
 
+_MUCH = 3  # times a host's usual
 _UNITS = {"in_power": " (dBm)", "out_power": " (dBm)", "osnr": " (dB)", "ber": "", "q": " (dB)"}
 
 
@@ -25,7 +26,7 @@ class Comparison:
     value: str
     usual: str = ""  # for this host
     typical: str = ""  # of the model's benign senders, or of a device's own baseline
-    times: float = 0  # the value over the usual
+    times: float = 0  # the value over the usual, if that is much
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,8 @@ def _comparisons(alert: Alert) -> list[Comparison]:
         usual, typical = (show(feature[key]) if key in feature else "" for key in ("usual", "typical"))
         times = feature["value"] / max(feature["usual"], 1) if "usual" in feature else 0
         words = words if words == name else words[0].upper() + words[1:]  # a table's column stays as it is
-        rows.append(Comparison(words, show(feature["value"]), usual, typical, times))
-    return rows
+        rows.append(Comparison(words, show(feature["value"]), usual, typical, times * (times >= _MUCH)))
+    return sorted(rows, key=lambda row: not row.times)
 
 
 def _readings(alerts: Sequence[Alert], evidence: dict[str, Any]) -> list[Plot]:

@@ -1,5 +1,6 @@
 """Looks at a running pipeline from outside: its topics' new messages, and how its groups keep up."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -50,6 +51,8 @@ class Watcher:
     """For one thread at a time. After an error it connects afresh, and carries on where it was."""
 
     def __init__(self, cluster: Cluster) -> None:
+        # Open clients log each attempt to reconnect, and what matters reaches us as an error.
+        logging.getLogger("kafka.net.manager").addHandler(logging.NullHandler())
         self._cluster = cluster
         self._clients: tuple[KafkaAdminClient, KafkaConsumer] | None = None
         self._next: dict[str, int] = {}

@@ -74,6 +74,7 @@ def test_the_list_is_worked_through_by_keyboard_behind_a_token(page, store, tmp_
         page.keyboard.press("j")
         write(store, alert("new", site="east", score=0.5))
         expect(page.locator("[data-row]")).to_have_count(4)  # and the focus stays where it was
+        page.set_viewport_size({"width": 1024, "height": 640})
         assert fits(page)
         for key, following in (("a", "b sent"), ("b", MARKUP)):
             page.keyboard.press(key)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import orjson
 import pytest
 from click.testing import CliRunner
@@ -16,6 +17,8 @@ from flowprism.stream.cli import flowprism
 from flowprism.stream.console.filters import Filters
 from flowprism.stream.console.index import Index
 from flowprism.stream.errors import FlowprismError
+from flowprism.stream.feedback.graphml import graphml
+from flowprism.stream.feedback.kept import Kept
 from flowprism.stream.feedback.rules import Rules
 from flowprism.stream.feedback.store import Entry
 from flowprism.stream.feedback.verdicts import standing, to_message
@@ -178,6 +181,23 @@ def test_what_detect_read_and_found_is_shown_and_exported(console, store, tmp_pa
     assert "is not kept" in console.get(f"/alerts/{lost.id}.graphml", 422)
     for own in others:
         assert own["node"] in console.get(f"/incidents/{own['id']}")
+
+
+def test_device_names_stay_text_in_graphml():
+    features, fibres = np.full((2, 3), np.nan, np.float32), np.array([[1], [0]], np.int16)
+    features[0, 0] = -4.5
+    parts = np.zeros((0, 2), np.uint64), features, fibres, np.ones(2, bool)
+    window = Kept(MARKUP, 0, SECOND, *parts, {"one": [0]}, [MARKUP, "amp\x00]]>"])
+
+    graph = nx.parse_graphml(graphml(window, "one"))
+
+    assert (list(graph.edges), graph.graph["site"]) == ([("amp]]>", MARKUP)], MARKUP)
+    assert graph.nodes[MARKUP] == {
+        "label": MARKUP,
+        "flagged": True,
+        "in_incident": True,
+        "in_power_change": -4.5,
+    }
 
 
 def test_a_tables_records_and_a_silence_have_pages(console, store):
