@@ -64,18 +64,33 @@ class Graph:
         return self.matrix(scale.index_select(0, self.rows) * scale.index_select(0, self.columns))
 
 
+def product(matrix: Tensor, features: Tensor) -> Tensor:
+    """`matrix @ features` for a CSR matrix, with no gradient."""
+    if features.is_cuda:
+        return matrix @ features
+    # A weighted sum of rows is what an embedding bag is, and its kernel is three times as fast on a CPU.
+    return torch.nn.functional.embedding_bag(
+        matrix.col_indices(),
+        features.detach().contiguous(),
+        matrix.crow_indices(),
+        mode="sum",
+        per_sample_weights=matrix.values(),
+        include_last_offset=True,
+    )
+
+
 class _SymmetricProduct(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, matrix: Tensor, features: Tensor) -> Tensor:
         context.matrix = matrix
-        return matrix @ features
+        return product(matrix, features)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, context.matrix @ gradient.contiguous()
+        return None, product(context.matrix, gradient.contiguous())
 
 
 def symmetric_product(matrix: Tensor, features: Tensor) -> Tensor:
     """`matrix @ features` for a constant symmetric matrix, whose backward pass needs no transpose."""
-    product: Tensor = _SymmetricProduct.apply(matrix, features)  # type: ignore[no-untyped-call]
-    return product
+    result: Tensor = _SymmetricProduct.apply(matrix, features)  # type: ignore[no-untyped-call]
+    return result

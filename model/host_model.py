@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .blend import Blend, probabilities
-from .graph import Graph
+from .graph import Graph, product
 from .likenesses import Likenesses
 from .network import Architecture, Output, PseudoMetapathNet
 
@@ -36,8 +36,8 @@ class Scored:
 def with_neighbours(features: Tensor, graph: Graph, rows: Tensor) -> Tensor:
     """The rows' own features, the mean of their neighbours', and the mean of those means."""
     mean = graph.matrix(graph.degrees.to(features.dtype).reciprocal().index_select(0, graph.rows))
-    one_hop = mean @ features.contiguous()
-    return torch.cat([features[rows], one_hop[rows], (mean @ one_hop)[rows]], 1)
+    one_hop = product(mean, features.contiguous())
+    return torch.cat([features[rows], one_hop[rows], product(mean, one_hop)[rows]], 1)
 
 
 class HostModel(Blend):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .graph import Graph
+from .graph import Graph, product
 
 TYPE_NAMES = ("Normal", "Anomaly")
 # A layer's five weights: entry 2 * a + b is for edges into type a from type b, and the last is for I.
@@ -26,7 +26,7 @@ class _Factor(torch.autograd.Function):
     ) -> Tensor:
         context.save_for_backward(weights, features, types)
         context.graph = graph
-        return (features * weights[IDENTITY]).addmm_(matrix, features)
+        return product(matrix, features).addcmul_(features, weights[IDENTITY])
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
@@ -36,7 +36,7 @@ class _Factor(torch.autograd.Function):
         by_weight = []
         by_feature = gradient * weights[IDENTITY]
         for into in (0, 1):
-            spread = adjacency @ (gradient * members[into, :, None]).contiguous()
+            spread = product(adjacency, (gradient * members[into, :, None]).contiguous())
             by_weight.append(members @ (spread * features).sum(1))
             by_feature.addcmul_(spread, (weights[2 * into : 2 * into + 2] @ members)[:, None])
         return torch.cat([*by_weight, (gradient * features).sum()[None]]), by_feature, None, None, None
@@ -61,7 +61,7 @@ class Metapaths(nn.Module):
         for chain in self._chains(graph, types):
             scale = chain.degree_scale()
             scaled = features * scale
-            outputs.append(chain.apply(scaled).add_(scaled) * scale)
+            outputs.append(chain.apply(scaled).add_(scaled).mul_(scale))
         return outputs
 
     @torch.no_grad()
@@ -80,7 +80,7 @@ class Metapaths(nn.Module):
             longer: dict[tuple[int, ...], Tensor] = defaultdict(lambda: torch.zeros_like(scale))
             for path, weight in carried.items():
                 longer[path] += weight * weights[:, IDENTITY]
-                spread = adjacency @ weight
+                spread = product(adjacency, weight)
                 for into in (0, 1):
                     longer[(into, *path)] += spread * members[into] * weights[:, 2 * into + path[0]]
             carried = longer

@@ -1,8 +1,11 @@
 """Makes good use of a few cores. The libraries that do the work release Python's lock while they do."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -16,6 +19,11 @@ def tune_process() -> None:
     """For Flowprism's own processes, before torch is imported."""
     # Waiting threads should sleep, not spin: the stages share the cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Our garbage is arrays, which hold no cycles. Looking for those took a fifth of the imports, and the exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # A thread that returns from a library call would otherwise wait 5 ms for one that runs Python.
+    sys.setswitchinterval(0.0005)
     # By default glibc hands each large array back to the kernel, and the next window faults it in again.
     # That was a fifth of the time of `detect`.
     if platform.libc_ver()[0] == "glibc":

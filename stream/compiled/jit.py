@@ -1,6 +1,7 @@
 """How the loops are compiled, and how they read bytes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,20 +12,21 @@ from numpy.typing import NDArray
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
 
+# The callers make all arrays. Counting references to them would treble the time of the JSON scan.
+_compile = partial(numba.njit, _nrt=False, error_model="numpy")
+
 
 def loop(function: Function) -> Function:
     """Runs without Python's lock. Nothing checks its indices, so it must."""
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+        return cast(Function, _compile(function, nogil=True, cache=True))
     except RuntimeError:  # there is no folder to keep it in
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+        return cast(Function, _compile(function, nogil=True))
 
 
 def step(function: Function) -> Function:
     """A part of a loop. It must stand in the loop's file, whose date decides when that is compiled again."""
-    return cast(
-        Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, error_model="numpy")
-    )
+    return cast(Function, _compile(function, forceinline=True, no_cpython_wrapper=True))
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]

@@ -56,7 +56,7 @@ def _column(data: Array, kind: int, values: Array, known: Array) -> pl.Series:
     else:
         offsets = np.zeros(len(values) + 1, int64)
         np.cumsum(values.view(int64) * known & 0xFFFF_FFFF, out=offsets[1:])
-        text = np.empty(offsets[-1] + 8, np.uint8)
+        text = np.empty(offsets[-1] + 16, np.uint8)
         _copy(data, words_of(data), values.view(int64), offsets, text, words_of(text))
         dtype, buffers = pa.large_string(), [offsets, text]
     return pl.Series(pa.Array.from_buffers(dtype, len(values), [valid, *map(pa.py_buffer, buffers)]))
@@ -66,12 +66,14 @@ def _column(data: Array, kind: int, values: Array, known: Array) -> pl.Series:
 def _copy(data: Array, words: Array, spans: Array, offsets: Array, text: Array, text_words: Array) -> None:
     for row in range(len(spans)):
         start, to, size = spans[row] >> 32, offsets[row], offsets[row + 1] - offsets[row]
-        if start + size < len(words):
-            for at in range(0, size, 8):
-                text_words[uint64(to + at)] = words[uint64(start + at)]
+        if 0 < size <= 16 and start + 8 < len(words):  # what is too much, the next one overwrites
+            text_words[uint64(to)], text_words[uint64(to + 8)] = (
+                words[uint64(start)],
+                words[uint64(start + 8)],
+            )
         else:
             for at in range(size):
-                text[to + at] = data[start + at]
+                text[uint64(to + at)] = data[uint64(start + at)]
 
 
 @step

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 _RUN = 1 << 20  # flows sorted at a time
 _BLOCK = 1 << 15
-_IN_MEMORY = 4 << 20  # flows
+_IN_MEMORY = 6 << 20  # flows
 _BATCH = 1 << 18
 
 

@@ -7,7 +7,7 @@ from ..addresses import Addresses, is_host, prefixes
 from .conversations import Conversations
 from .exchanges import NEVER
 from .grouping import Index, group, most, ratio, runs
-from .pair_history import PairHistory, Sightings, pair_keys
+from .pair_history import Sightings, pair_keys
 from .pairs import Pairs
 from .vocabulary import COLUMN, ROLES
 
@@ -30,26 +30,29 @@ def describe_places(
     features[COLUMN["out_prefix_degree"]] = np.expm1(pairs.mean_of_peers(0, clients[prefix]))
 
 
+def sightings(
+    talks: Conversations, pairs: Pairs, addresses: Addresses, window: Index, starts: NDArray[np.int64]
+) -> Sightings:
+    start = talks.start
+    if (start == NEVER).any():
+        start = np.where(start == NEVER, starts[window[talks.node[0]]], start)
+    size = ratio(pairs.groups.sum(np.fmax(talks.bytes[0] + talks.bytes[1], 0)), pairs.connections)
+    keys, latest = pair_keys(addresses, pairs.node), pairs.groups.reduce(np.maximum, start) / 1e6
+    return Sightings(keys, window[pairs.node[0]], latest, pairs.connections, size)
+
+
 def describe_pairs(
     features: Features,
-    history: PairHistory,
+    past: Features,
     talks: Conversations,
     pairs: Pairs,
     addresses: Addresses,
-    window: Index,
-    starts: NDArray[np.int64],
+    unknown: int,
 ) -> None:
-    """Call after `describe_places`. In a site's very first window these stay unknown."""
-    groups, is_first, start = pairs.groups, history.clock == 0, talks.start
-    if (start == NEVER).any():
-        start = np.where(start == NEVER, starts[window[talks.node[0]]], start)
-    size = ratio(groups.sum(np.fmax(talks.bytes[0] + talks.bytes[1], 0)), pairs.connections)
-    keys, latest = pair_keys(addresses, pairs.node), groups.reduce(np.maximum, start) / 1e6
-    seen = Sightings(keys, window[pairs.node[0]], latest, pairs.connections, size)
-    earlier, rise, streak = history.observe(seen, len(starts))
-
+    """Call after `describe_places`. `past` is from `PairHistory`, and the first `unknown` nodes have none."""
+    earlier, rise, streak = past
     private = (features[COLUMN["local"]] == 0) & (features[COLUMN["in_peers"]] <= _RARE) & is_host(addresses)
-    clockwork = groups.reduce(np.logical_or, (talks.port[1] == _DNS) | (talks.port[1] == _NTP))
+    clockwork = pairs.groups.reduce(np.logical_or, (talks.port[1] == _DNS) | (talks.port[1] == _NTP))
     found = {
         "out_familiar": np.expm1(pairs.mean(0, np.log1p(np.minimum(earlier, _WELL_KNOWN)))),
         "out_steady": pairs.most(0, streak * (private[pairs.node[1]] & ~clockwork)),
@@ -58,7 +61,7 @@ def describe_pairs(
         found[f"{role}_new_pairs"] = pairs.mean(end, earlier == 0)
         found[f"{role}_pair_rise"] = np.exp(pairs.most(end, rise))
     for name, values in found.items():
-        features[COLUMN[name]] = np.where(window == 0, np.nan, values) if is_first else values
+        features[COLUMN[name], unknown:] = values[unknown:]
 
 
 def describe_new_peers(features: Features, pairs: Pairs) -> None:

@@ -1,6 +1,7 @@
 """The window stage of one site: flows and a watermark in, graphs out."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
@@ -15,7 +16,7 @@ from ..optical.rounds import Rounds
 from ..optical.stage import Polling
 from ..settings import Windowing
 from . import exchanges, panes
-from .context import describe_new_peers, describe_pairs, describe_places
+from .context import describe_new_peers, describe_pairs, describe_places, sightings
 from .conversations import orient
 from .exchanges import Exchanges, Nodes
 from .exporters import Exporters
@@ -133,11 +134,19 @@ class Windows:
         talks = orient(table)
         pairs = Pairs(talks, len(nodes.span))
         window = np.arange(len(flows)).repeat(np.diff(first_node))
-        features = describe(talks, pairs, window, self.windowing.length)
         starts = nodes.span[first_node[:-1]] * self.windowing.stride
-        local = within(nodes.address, self.windowing.local_nets)
-        describe_places(features, pairs, nodes.address, window, local)
-        describe_pairs(features, self.pairs, talks, pairs, nodes.address, window, starts)
+        unknown = 0 if self.pairs.clock else first_node[1]  # a site's very first window
+        with ThreadPoolExecutor(1) as beside:
+            past = beside.submit(
+                lambda: self.pairs.observe(
+                    sightings(talks, pairs, nodes.address, window, starts), len(starts)
+                )
+            )
+            edges = beside.submit(adjacency, pairs.node, len(window))
+            features = describe(talks, pairs, window, self.windowing.length)
+            local = within(nodes.address, self.windowing.local_nets)
+            describe_places(features, pairs, nodes.address, window, local)
+        describe_pairs(features, past.result(), talks, pairs, nodes.address, unknown)
         for start, stop in pairwise(first_node):
             self.history.observe(nodes.address[start:stop], features[:, start:stop])
         describe_new_peers(features, pairs)
@@ -149,7 +158,7 @@ class Windows:
             first_node,
             nodes.address,
             features,
-            *adjacency(pairs.node, len(window)),
+            *edges.result(),
             talks,
         )
 
