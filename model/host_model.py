@@ -28,9 +28,9 @@ class Scored:
 
     def metapaths(self, nodes: NDArray[np.intp]) -> dict[tuple[str, ...], list[float]]:
         """For each sequence of pseudo-types, the share of each given node's weight that it carried."""
-        shares = self.model.network.metapaths.shares(self.graph, self.types)
         index = torch.tensor(nodes, device=self.types.device)
-        return {path: share[index].tolist() for path, share in shares.items()}
+        shares = self.model.network.metapaths.shares(self.graph, self.types, index)
+        return {path: share.tolist() for path, share in shares.items()}
 
 
 def with_neighbours(features: Tensor, graph: Graph, rows: Tensor) -> Tensor:

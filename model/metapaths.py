@@ -65,7 +65,9 @@ class Metapaths(nn.Module):
         return outputs
 
     @torch.no_grad()
-    def shares(self, graph: Graph, types: Tensor) -> dict[tuple[str, ...], Tensor]:
+    def shares(
+        self, graph: Graph, types: Tensor, nodes: Tensor | slice = slice(None)
+    ) -> dict[tuple[str, ...], Tensor]:
         """How much of each node's propagation weight comes along each sequence of types: [nodes] each.
 
         A sequence starts at the node itself. A node's shares sum to 1, averaged over the channels.
@@ -84,7 +86,9 @@ class Metapaths(nn.Module):
                 for into in (0, 1):
                     longer[(into, *path)] += spread * members[into] * weights[:, 2 * into + path[0]]
             carried = longer
-        carried = {path: weight + own.get(path, 0) for path, weight in carried.items()}
+        carried = {
+            path: (weight + own[path] if path in own else weight)[nodes] for path, weight in carried.items()
+        }
         total = torch.stack(list(carried.values())).sum(0)
         return {
             tuple(TYPE_NAMES[kind] for kind in path): (weight / total).mean(1)

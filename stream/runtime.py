@@ -19,7 +19,7 @@ def tune_process() -> None:
     """For Flowprism's own processes, before torch is imported."""
     # Waiting threads should sleep, not spin: the stages share the cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    # Our garbage is arrays, which hold no cycles. Looking for those took a fifth of the imports, and the exit.
+    # Our garbage is arrays, which hold no cycles. Looking for those slows the imports and the exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     # A thread that returns from a library call would otherwise wait 5 ms for one that runs Python.

@@ -1,11 +1,12 @@
 """The aiokafka clients that the services share."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
 
 from . import metrics
 from .cluster import Cluster
@@ -46,6 +47,17 @@ def consumer(cluster: Cluster, **settings: Any) -> AIOKafkaConsumer:
         "isolation_level": "read_committed",
     }
     return AIOKafkaConsumer(**cluster.client(), **defaults | settings)
+
+
+def without_wrapping(topics: Container[str]) -> None:
+    """From now on this process's consumers give these topics' records as aiokafka's parser made them.
+
+    They have an offset, a timestamp and a value. Wrapping each took a third of intake's time.
+    """
+    wrap = PartitionRecords._consumer_record
+    PartitionRecords._consumer_record = lambda own, where, record: (
+        record if where.topic in topics else wrap(own, where, record)
+    )
 
 
 class Offsets:

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from ..errors import FlowprismError
 from ..settings import Reading
 from ..windows.live import Tick
 from . import metrics
-from .batching import Batcher, Source
-from .clients import SESSION_TIMEOUT, Offsets, Publisher, consumer, publish_lag
+from .batching import Batcher, Received, Source
+from .clients import SESSION_TIMEOUT, Offsets, Publisher, consumer, publish_lag, without_wrapping
 from .cluster import Cluster
 from .control import Control
 from .sites import Placement
@@ -53,6 +53,7 @@ class Intake:
 
     async def run(self, clients: AsyncExitStack, drain: bool) -> None:
         gc.set_threshold(1_000_000)  # a poll makes many short-lived objects, and no cycles
+        without_wrapping(frozenset(self._inputs))
         await self._publisher.start(clients)
         await self._offsets.start(clients)
         self._consumer.subscribe(self._inputs)
@@ -91,7 +92,7 @@ class Intake:
     def _sources(self, *also: TopicPartition) -> list[str]:
         return sorted(str(Source(*partition)) for partition in {*self._partitions(), *also})
 
-    async def _forward(self, polled: dict[TopicPartition, list[ConsumerRecord]]) -> None:
+    async def _forward(self, polled: dict[TopicPartition, list[Received]]) -> None:
         sources = self._sources(*polled)
         for partition, records in polled.items():
             began = time.perf_counter()

@@ -19,6 +19,7 @@ from .parsed import Refusal
 Types = Mapping[str, type[pl.DataType]]  # by key
 Record = dict[str, Any]
 
+NOT_AN_OBJECT = "not a JSON object"
 _NESTED = {layout.spelling: layout.nested for layout in LAYOUTS if layout.nested}
 _PIECE = 1 << 18  # bytes: a broken line sends this much through Python, line by line
 
@@ -64,7 +65,7 @@ class Lines:
                     next((_flat(record, keys) for mark, keys in _NESTED.items() if mark in record), record),
                 )
             elif line.strip():
-                refused.append((int(row), "not a JSON object", line.strip()[:200].decode(errors="replace")))
+                refused.append((int(row), NOT_AN_OBJECT, line.strip()[:200].decode(errors="replace")))
 
 
 def as_line(value: Any) -> bytes:

@@ -52,6 +52,8 @@ class TimeReader:
             quick = quick.fill_null(self._from_usual_text(raw.set(quick.is_not_null(), None)))
             if self._one_file and not self._order:
                 order = self._date_order(raw.filter(quick.is_null()), layout)
+            if not layout.afternoon_until and quick.null_count() > raw.null_count():
+                quick = quick.fill_null(self._from_year_last(raw.set(quick.is_not_null(), None), order))
         quick = quick.set(~quick.is_between(-86_400 * SECOND, _LATEST), None)
         return mend(raw, quick, lambda text: self._from_text(text, unit, layout, separator, order))
 
@@ -69,6 +71,15 @@ class TimeReader:
                 if pl.Series([first]).str.to_datetime(pattern, strict=False)[0] is not None:
                     return self._from_datetimes(text.str.to_datetime(pattern, time_unit="us", strict=False))
         return nulls(len(text), pl.Int64)
+
+    def _from_year_last(self, text: pl.Series, order: str | None) -> pl.Series:
+        """The dates with four digits of year and whole times, if their order is settled."""
+        mark, order = ("[-/.]", order) if order else (r"\.", "day-first")
+        pattern = mark.join([r"^\d\d", r"\d\d", r"\d{4} \d\d:\d\d:[0-5]\d(\.\d{1,6})?$"])
+        fits = text.set(~text.str.contains(f"(?-u){pattern}"), None)
+        day, month = (fits.str.slice(at, 2) for at in ((0, 3) if order == "day-first" else (3, 0)))
+        turned = fits.str.slice(6, 4) + "-" + month + "-" + day + fits.str.slice(10)
+        return self._from_datetimes(turned.str.to_datetime(_FAST_FORMATS[1], time_unit="us", strict=False))
 
     def _date_order(self, text: pl.Series, layout: Layout) -> str | None:
         dates = text.str.head(12).rename("text").value_counts()

@@ -68,6 +68,31 @@ def test_a_truncated_array_is_refused_with_its_line(read):
         read(json.dumps([ENDS, ENDS], indent=1)[:-9])
 
 
+@pytest.mark.parametrize("block", [40, 1 << 20])
+@pytest.mark.parametrize("stray", ['"', "{", "}", "x"])
+def test_a_stray_mark_in_an_array_is_refused_and_hides_no_record(read, block, stray):
+    lines = json.dumps([ENDS] * 4, indent=1).split("\n")
+    lines[6] = stray + lines[6]
+    lines[10] = stray + lines[10]
+
+    with pytest.raises(FlowprismError, match="starts on line 6 is broken"):
+        read("\n".join(lines), block=block)
+
+
+@pytest.mark.parametrize("block", [7, 1 << 20])
+def test_an_arrays_strings_may_hold_anything_and_its_other_values_are_rejected(read, block):
+    records = [
+        {**ENDS, "note": '}"{\\', "bytes": 1},
+        None,
+        "a, {b}",
+        {**ENDS, "inner": {"a": {}}, "bytes": 2},
+    ]
+
+    result = read("[" + ",\n".join(map(json.dumps, records)) + "]", block=block)
+
+    assert (result["bytes"], [line for line, _ in result.tally.lines]) == ([1, 2], [2, 3])
+
+
 def test_lines_after_a_log_message(read):
     result = read(f"\ufeff[INFO] started\r\n\r\n{json.dumps({**ENDS, 'rate': float('nan')})}\r\n")
     assert (result.tally.flows, result.tally.lines) == (1, [(1, "not a JSON object")])

@@ -12,6 +12,7 @@ SPELLINGS = [
     lambda time, _: f"{time:%Y-%m-%d %H:%M:%S.%f}",
     lambda time, _: f"{time + timedelta(hours=5.5):%Y-%m-%dT%H:%M:%S.%f}+0530",
     lambda time, _: f"{time:%d.%m.%Y %H:%M:%S,%f}",
+    lambda time, _: f"{time:%d.%m.%Y %H:%M:%S.%f}",
     lambda time, _: f"{time:%d %b %Y %I:%M:%S.%f %p}",
     lambda _, micros: f"{micros // 10**6}.{micros % 10**6:06}",
     lambda _, micros: f"{micros}",
