@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_network
 
 import numpy as np
@@ -74,6 +75,7 @@ def is_meant_as_address(text: str) -> bool:
     )
 
 
+@lru_cache(1024)
 def as_bits(network: Network) -> tuple[int, int]:
     """Its first address and its length, in their IPv6 form."""
     base = int(network.network_address) | (IPV4_PREFIX if network.version == 4 else 0)

@@ -56,7 +56,7 @@ class Suspects:
             some = nodes[start : start + 100_000]
             self._kinds[some] = kinds_of(graphs.features[:, some], graphs.length / 1e6)
         self._nodes = nodes[~self._allowed(nodes, self._kinds[nodes])]
-        self._cuts = np.searchsorted(self._nodes, graphs.first_node)
+        self._cuts = np.searchsorted(self._nodes, graphs.first_node).tolist()
         self._host, self._prefix = _aims(graphs, self._nodes) if len(self._nodes) else (nodes, nodes)
 
     def _allowed(self, nodes: Index, kinds: Index, bits: int = 128) -> NDArray[np.bool_]:
@@ -72,6 +72,8 @@ class Suspects:
     def of_window(self, index: int, besieged: Container[Key] = ()) -> dict[Key, Suspect]:
         """`besieged` holds the open incidents. A few stragglers of a flood belong to its target's."""
         own = slice(self._cuts[index], self._cuts[index + 1])
+        if own.start == own.stop:
+            return {}
         nodes, host, prefix = self._nodes[own], self._host[own], self._prefix[own]
         left, real = np.ones(len(nodes), bool), is_host(self.graphs.addresses[nodes])
         found = []

@@ -49,8 +49,9 @@ class Exporters:
         else:
             heard = heard[np.flatnonzero(np.diff(panes, prepend=panes[0] - 1))]
         rows = heard.with_columns(pl.col("exporter").fill_null(self.site)).rows()
+        size = self.windowing.pane
         for index, (pane, name) in enumerate(rows):
-            end = (pane + 1) * self.windowing.pane
+            end = (pane + 1) * size
             self._heard(name, end)
             if index + 1 == len(rows) or rows[index + 1][0] != pane:
                 self._miss(end, quiet=False)

@@ -147,8 +147,7 @@ class Windows:
             local = within(nodes.address, self.windowing.local_nets)
             describe_places(features, pairs, nodes.address, window, local)
         describe_pairs(features, past.result(), talks, pairs, nodes.address, unknown)
-        for start, stop in pairwise(first_node):
-            self.history.observe(nodes.address[start:stop], features[:, start:stop])
+        self.history.observe(nodes.address, features, first_node)
         describe_new_peers(features, pairs)
         return Graphs(
             self.site,

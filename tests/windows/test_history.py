@@ -1,6 +1,10 @@
+from itertools import pairwise
 from math import isnan
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from making import T0, flow, frame, hosts, windows
 
 from flowprism.stream.flows import SECOND
@@ -42,3 +46,31 @@ def test_a_flood_neither_grows_the_table_nor_evicts_a_known_host(monkeypatch, sp
 
     assert len(stage.history.keys) <= 200
     assert found[3600, A]["seen_usually"] > 0
+
+
+@settings(max_examples=15)
+@given(
+    st.dictionaries(st.sampled_from(["10.0.0.7", "198.18.0.1", B]), st.sets(st.integers(0, 200), max_size=4))
+)
+def test_what_is_remembered_does_not_depend_on_how_many_windows_come_together(visits):
+    flows = [flow(A, "10.0.0.9", 60 * minute) for minute in range(201)]
+    flows += [flow(host, A, 60 * minute) for host, minutes in visits.items() for minute in minutes]
+    graphs = windows(flows)[0]
+    features, alone = graphs.features.copy(), history.History(Windowing())
+
+    for start, stop in pairwise(graphs.first_node):
+        alone.observe(graphs.addresses[start:stop], features[:, start:stop], np.array([0, stop - start]))
+
+    np.testing.assert_array_equal(features, graphs.features)
+
+
+@pytest.mark.parametrize(
+    ("host", "minutes", "remembered"),
+    [("198.18.0.1", 20, True), ("198.18.0.1", 50, False), ("10.0.0.7", 50, True), ("10.0.0.7", 170, False)],
+)
+def test_a_passer_by_is_forgotten_sooner_than_a_local_host(host, minutes, remembered):
+    steady = [flow(A, B, 60 * minute) for minute in range(minutes + 1)]
+
+    found = hosts(windows([*steady, flow(host, A, 0), flow(host, A, 60 * minutes)]))
+
+    assert (found[60 * minutes, host]["seen_usually"] > 0) == remembered
