@@ -108,15 +108,9 @@ def feedback(
 
 
 def _node(value: object) -> str:
-    from ..addresses import is_meant_as_address, network_of, pack
-    from ..alerts.allowlist import shortest
+    from ..feedback.rules import read_node
 
-    text = values.text(value).strip()
-    if not (network := network_of(text)) and is_meant_as_address(text):
-        raise ValueError(f"{text!r} is not an address, or a prefix such as 10.1.0.0/16")
-    if network and pack(text.partition("/")[0]) != pack(str(network[0])):
-        raise ValueError(f"{text!r} does not begin a prefix; give the address alone, or {network}")
-    return shortest(text)
+    return read_node(values.text(value))
 
 
 @options.command
@@ -145,10 +139,10 @@ def allow(
         raise click.UsageError(
             "use `allow list`, or `allow add|remove NODE...` with at most one of --for and --until"
         )
-    from ..alerts.allowlist import MOST_RULES, Rule
+    from ..alerts.allowlist import Rule
     from ..alerts.kinds import KINDS
     from ..alerts.output import printable
-    from ..feedback.rules import Rules, to_message
+    from ..feedback.rules import Rules
     from ..feedback.typed import read_time
     from ..flows import SECOND, iso_time
 
@@ -156,7 +150,8 @@ def allow(
     if kind not in (None, *KINDS):
         raise FlowprismError(f"--kind: {kind!r} is not one of {', '.join(KINDS)}")
     store = place.open(create=action == "add")
-    standing = Rules(store.read("allowlist")).standing
+    allowlist = Rules(store.read("allowlist"))
+    standing = allowlist.standing
     if action == "remove":
         rules = [
             r
@@ -167,18 +162,13 @@ def allow(
             raise FlowprismError(
                 f"the allowlist has no such rule for {min(missing)}; see `flowprism allow list`"
             )
+        allowlist.remove(store, rules)
     elif action == "add":
         expiry = read_time(until, reading) if until else None
         expiry = expiry if seconds is None else round(time.time() + min(seconds, 1e9)) * SECOND
-        rules = [Rule(node, kind, expiry, site, note[:200]) for node in nodes]
-        if len(standing.keys() | {rule.key for rule in rules}) > MOST_RULES:
-            raise FlowprismError(
-                f"the allowlist holds at most {MOST_RULES:,} rules; remove some, or use prefixes"
-            )
+        rules = allowlist.add(store, [Rule(node, kind, expiry, site, note) for node in nodes])
     else:
         rules = list(standing.values())
-    if action != "list":
-        store.append("allowlist", [to_message(rule, action == "remove") for rule in rules])
     log.info(
         "%s %d rule%s.",
         {"list": "It has", "add": "Added", "remove": "Removed"}[action],

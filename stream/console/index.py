@@ -135,7 +135,9 @@ class Index:
 
     def incidents(self, filters: Filters, count: int, skip: int = 0) -> list[Incident]:
         where, values = filters.sql()
-        query = f"SELECT {_COLUMNS} FROM incidents WHERE {where} ORDER BY {filters.ordering} LIMIT ? OFFSET ?"
+        # Few match a node, and sorting those is quicker than visiting every row in order.
+        table = "incidents NOT INDEXED" if filters.node else "incidents"
+        query = f"SELECT {_COLUMNS} FROM {table} WHERE {where} ORDER BY {filters.ordering} LIMIT ? OFFSET ?"
         return [Incident(*row) for row in self._rows(query, *values, count, skip)]
 
     def counts(self, filters: Filters) -> dict[str, int]:
