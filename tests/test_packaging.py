@@ -20,9 +20,8 @@ def test_the_wheel_holds_every_module_under_flowprism_and_runs_outside_the_check
         wheel.extractall(tmp_path / "site")
         packed = {name for name in wheel.namelist() if ".dist-info" not in name}
 
-    files = [
-        path for name in ("model", "stream") for path in (ROOT / name).rglob("*.*") if path.suffix != ".pyc"
-    ]
+    files = [path for name in ("model", "stream") for path in (ROOT / name).rglob("*.*")]
+    files = [path for path in files if "__pycache__" not in path.parts]
     assert packed == {f"flowprism/{path.relative_to(ROOT)}" for path in files}
     program = "import flowprism.stream.cli as cli; print(cli.__file__); cli.main()"
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}

@@ -75,7 +75,7 @@ def test_a_stray_mark_in_an_array_is_refused_and_hides_no_record(read, block, st
     lines[6] = stray + lines[6]
     lines[10] = stray + lines[10]
 
-    with pytest.raises(FlowprismError, match="starts on line [67] is broken"):
+    with pytest.raises(FlowprismError, match=r"starts on line [67] is broken"):
         read("\n".join(lines), block=block)
 
 
