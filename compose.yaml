@@ -16,6 +16,7 @@ x-flowprism: &flowprism
   environment:
     FLOWPRISM_KAFKA: kafka:9092
     FLOWPRISM_MODEL: ${FLOWPRISM_MODEL:-}
+    NUMBA_CACHE_DIR: /data/.compiled # so that a restart need not compile again
     FLOWPRISM_METRICS_PORT: 9464
     FLOWPRISM_METRICS_HOST: 0.0.0.0 # of the container; the host publishes it on loopback only
 
