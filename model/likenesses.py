@@ -6,10 +6,7 @@ import torch
 from torch import Tensor, nn
 
 MOST = 200
-_FLOOR = 0.1  # added to a feature's spread among the examples
 _WORST = 3  # features whose differences count
-NARROWEST = 1.7  # a reach, in spreads
-_CLEARANCE = 1.5  # how far attacks are kept from a region, where 1 is its edge
 
 
 def difference(offsets: Tensor) -> Tensor:
@@ -17,19 +14,8 @@ def difference(offsets: Tensor) -> Tensor:
     return offsets.square().topk(min(_WORST, offsets.shape[-1])).values.mean(-1).sqrt()
 
 
-def _reaches(attacks: Tensor, widest: float) -> Tensor:
-    """Narrows the features that best tell the near attacks apart, until none is near. All is in spreads."""
-    reach = attacks.new_full(attacks.shape[1:], widest)
-    while len(attacks := attacks[difference(attacks / reach) <= _CLEARANCE]):
-        telling = attacks.abs().clamp(max=3 * widest).square().sum(0) * (reach > NARROWEST)
-        if not telling.any():
-            break
-        reach[telling.argmax()] = NARROWEST
-    return reach
-
-
 class Likenesses(nn.Module):
-    """A region is narrow where its examples agree or attacks lie near, and wide in the other features."""
+    """A region is narrow in the features on which its examples agree, and wide where they vary."""
 
     centre: Tensor  # [regions, features]
     gain: Tensor  # one over the reach in each feature, and 0 for one that plays no part
@@ -40,13 +26,12 @@ class Likenesses(nn.Module):
         self.register_buffer("gain", gain[-MOST:].contiguous())
 
     @classmethod
-    def around(cls, groups: Sequence[Tensor], used: Tensor, attacks: Tensor, widest: float) -> "Likenesses":
-        """A region for each group of examples, in the `used` features. `widest` is a reach in spreads."""
-        centre, gain = torch.zeros(2, len(groups), len(used))
+    def around(cls, groups: Sequence[Tensor], slack: Tensor, reach: float) -> "Likenesses":
+        """A region for each group of examples. `reach` is in spreads, each with its feature's `slack`."""
+        centre, spread = torch.zeros(2, len(groups), len(slack))
         for row, group in enumerate(groups):
-            centre[row], gain[row] = group.mean(0), used / (group.std(0, correction=0) + _FLOOR)
-            gain[row] /= _reaches((attacks - centre[row]) * gain[row], widest)
-        return cls(centre, gain)
+            spread[row], centre[row] = torch.std_mean(group, 0, correction=0)
+        return cls(centre, 1 / (spread + slack) / reach)
 
     def joined(self, later: "Likenesses") -> "Likenesses":
         return Likenesses(torch.cat([self.centre, later.centre]), torch.cat([self.gain, later.gain]))

@@ -78,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("look_alikes", nargs="*", help=f"all by default: {', '.join(LOOK_ALIKES)}")
     parser.add_argument("--wrong", type=float, nargs="+", default=[0, 0.2], help="shares of the verdicts")
-    parser.add_argument("--seed", type=int, default=21)
+    parser.add_argument("--seed", type=int, default=30)
     arguments = parser.parse_args()
     print(
         "| Look-alike | Verdicts | Published | Look-alikes named | Attacks named | Attack windows flagged |"

@@ -86,12 +86,6 @@ class Rehearsal:
     def lesson(self) -> Lesson:
         return Lesson(self.windows, np.full(len(self.weights), np.nan), self.weights)
 
-    def attacks_found(self, model: HostModel) -> torch.Tensor:
-        """The scaled features of the attacking hosts that reach the threshold."""
-        found = (self.labels == 1) & (self.windows.scores(model) >= model.threshold)
-        scaled: torch.Tensor = model.scaler(self.windows.features[found].to(model.device))
-        return scaled.cpu()
-
     def flagged(self, model: HostModel) -> tuple[float, float]:
         """The share of the attacking hosts, and of the benign senders, that reach the threshold."""
         over = self.windows.scores(model) >= model.threshold

@@ -14,17 +14,17 @@ from torch import Tensor
 from ...model.adapting import Lesson, Windows, adapt
 from ...model.file import Detector
 from ...model.host_model import HostModel
-from ...model.likenesses import NARROWEST, Likenesses, difference
+from ...model.likenesses import Likenesses, difference
 from ..alerts.stage import Scorer
 from ..windows.grouping import Index
-from ..windows.vocabulary import CONDUCT
+from ..windows.vocabulary import CONDUCT, VOLUMES
 from .joining import Joined
 from .rehearsal import CHECKING, REHEARSING, Rehearsal, kept_graph
 
 FEWEST_VERDICTS, FEWEST_CORRECTIONS = 5, 2
 _ALIKE = 0.8  # the difference in scaled conduct within which two hosts behave alike
-# Tried in turn: a likeness's widest reach, and the missed attacks' weight where all rehearsed ones weigh 1.
-_BOLDNESS = ((5.0, 0.1), (2.5, 0.05), (NARROWEST, 0.02))
+# Tried in turn: a likeness's reach, and the weight of the missed attacks where all rehearsed ones weigh 1.
+_BOLDNESS = ((4.5, 0.1), (2.5, 0.05), (1.7, 0.02))
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ class Retraining:
         self._points = model.scaler(self._windows.features.to(model.device)).cpu()
         names = detector.card.device_features if optical else detector.card.features
         self._conduct = torch.tensor([name.endswith("_change") or name in CONDUCT for name in names])
+        # A host's other traffic moves its counts and shares, but hardly the volumes of a job that alerts.
+        slack = torch.tensor([0.005 if name in VOLUMES else 0.1 for name in names])
+        self._slack = slack.where(self._conduct, torch.inf)
         firsts = np.cumsum([0, *sizes])
         rows = [
             np.array([firsts[window] + node for window, node in judged.places]) for judged in joined.judged
@@ -108,7 +111,7 @@ class Retraining:
             [float(over[rows].any() == attack) for rows, attack in zip(self._rows, self._attack, strict=True)]
         )
 
-    def _likenesses(self, rehearsed: Tensor, reach: float) -> Likenesses:
+    def _likenesses(self, reach: float) -> Likenesses:
         """The model's own, and one for each behaviour that false alerts share. None holds an attack."""
         taught, over = ~self._held, self._scores >= self._thresholds
         cleared = [self._rows[index] for index in np.flatnonzero(taught & ~self._attack & self._wrong)]
@@ -122,7 +125,7 @@ class Retraining:
                 for own in nx.connected_components(alike)
                 if len(own) > 1
             ]
-        found = Likenesses.around([self._points[rows] for rows in groups], self._conduct, rehearsed, reach)
+        found = Likenesses.around([self._points[rows] for rows in groups], self._slack, reach)
         found = deepcopy(self._model.likenesses).cpu().joined(found) if self._model.likenesses else found
         attacks = [self._rows[index] for index in np.flatnonzero(taught & self._attack)]
         return found.sparing(self._points[np.concatenate(attacks) if attacks else []])
@@ -146,15 +149,16 @@ class Retraining:
         False alerts become likenesses. Teaching them to the network made it miss attacks that only the
         site's own traffic would have shown.
         """
-        check, rehearsal = (Rehearsal(own, self._columns, self._optical) for own in (CHECKING, REHEARSING))
-        before, rehearsed = check.flagged(self._model), rehearsal.attacks_found(self._model)
+        check, rehearsal = Rehearsal(CHECKING, self._columns, self._optical), None
+        before = check.flagged(self._model)
         for reach, strength in _BOLDNESS:
             model = deepcopy(self._model)
             if (~self._held & self._attack & self._wrong).any():
+                rehearsal = rehearsal or Rehearsal(REHEARSING, self._columns, self._optical)
                 model = adapt(
                     model, [*self._lessons(strength, rehearsal.weights.max()), rehearsal.lesson()], seed
                 )
-            model.likenesses = self._likenesses(rehearsed, reach).to(model.device)
+            model.likenesses = self._likenesses(reach).to(model.device)
             candidate = (
                 replace(self._detector, devices=model)
                 if self._optical

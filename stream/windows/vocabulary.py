@@ -102,6 +102,7 @@ CONDUCT = {
     and feature.needs != "history"
     and not feature.name.endswith(("_rise", "_degree", "_load", "_unasked"))
 }
+VOLUMES = {name for name in CONDUCT if name.endswith(("_sent", "_received", "_size"))}
 
 
 def with_all_features(stored: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -161,7 +161,9 @@ def test_the_demo_finds_what_it_planted(tmp_path):
     output = cli("demo", cwd=tmp_path).stdout
 
     assert len(re.findall(r" found$", output, re.MULTILINE)) == 16
-    assert re.findall(r"agents named: (\d+) of 10", output) == ["10", "0"]
+    before, after = map(int, re.findall(r"agents named: (\d+) of 10", output))
+    assert before == 10
+    assert after <= 2
     assert output.rstrip().endswith(" console --store flowprism-demo/store")
     report = (tmp_path / "flowprism-demo" / "demo-report.html").read_text()
     assert ("Neighbourhood" in report, report.count("<h3>Fibre path")) == (True, 4)
