@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 
-import networkx as nx
 import numpy as np
 
 from ..flows import SECOND
@@ -28,10 +28,13 @@ class Fault:
 
 class Locator:
     def __init__(self, rounds: Rounds) -> None:
+        import networkx as nx  # slow to import, and flows do without it
+
         self._rounds = rounds
         self.graph: nx.DiGraph[int] = nx.DiGraph()
         self.graph.add_nodes_from(range(len(rounds.devices)))
         self.graph.add_edges_from(rounds.fibres.T.tolist())
+        self._upstream = partial(nx.ancestors, self.graph)
 
     def faults(self, index: int, flagged: Index, scores: np.ndarray, recent: Collection[int]) -> list[Fault]:
         """`recent` devices were named a moment ago: what lies downstream may recover later."""
@@ -154,7 +157,7 @@ class Locator:
         readings = rounds_off[[device, *seen]].max()
         is_power = self._moved(IN, device) or self._moved(OUT, device)
         if readings == 2 and not is_power:  # quality that has just moved upstream may prove the cause
-            return not (rounds_off[list(nx.ancestors(self.graph, device))] == 1).any()
+            return not (rounds_off[list(self._upstream(device))] == 1).any()
         if readings > 1 or not self._off_since[[device, *seen]].any():
             return True
         before = [d for d in self.graph.predecessors(device) if not np.isnan(self._features[LEVEL][OUT, d])]

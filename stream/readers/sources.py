@@ -130,10 +130,19 @@ def seekable(stream: io.BufferedReader) -> Iterator[IO[bytes]]:
         yield copy
 
 
+def _whole_lines(stream: IO[AnyStr]) -> AnyStr:
+    if isinstance(stream, io.TextIOBase) or not stream.seekable():
+        return stream.read(BLOCK) + stream.readline(LONGEST_LINE + 1)
+    start = stream.tell()  # looking ahead for the line's end spares a copy of the block
+    stream.seek(start + BLOCK)
+    rest = len(stream.readline(LONGEST_LINE + 1))
+    stream.seek(start)
+    return stream.read(BLOCK + rest)
+
+
 def blocks(stream: IO[AnyStr]) -> Iterator[AnyStr]:
     """The stream in pieces of whole lines."""
-    while block := stream.read(BLOCK):
-        block += stream.readline(LONGEST_LINE + 1)
+    while block := _whole_lines(stream):
         at, newline = 0, "\n" if isinstance(block, str) else b"\n"
         while len(block) - at > LONGEST_LINE:
             if not (at := block.rfind(newline, at, at + LONGEST_LINE + 1) + 1):
