@@ -58,7 +58,9 @@ def main(address: str, topic: str, flows: int, state: str, layout: str = "own") 
         .update(start_clock)
         .group_by(lambda flow: f"{flow[src]} {flow[dst]}", name="pair")
     )
-    keyed.update(count).tumbling_window(60_000, grace_ms=30_000).agg(bytes=Sum("bytes")).final()
+    # Its repartition makes some flows late. It drops those, and would lose time in logging each.
+    windows = keyed.update(count).tumbling_window(60_000, grace_ms=30_000, on_late=lambda *_: False)
+    windows.agg(bytes=Sum("bytes")).final()
     app.run()
 
 
