@@ -30,6 +30,7 @@ from flowprism.stream.readers.tally import Tally
 from flowprism.stream.settings import Reading
 
 from . import inputs
+from .processes import timed
 from .table import Plan, Row
 
 LATENESS = 30
@@ -89,13 +90,13 @@ def send(cluster: Cluster, traffic: Path, rate: float = float("inf")) -> tuple[i
 def _drain(plan: Plan, address: str, traffic: Path, layout: str) -> Row:
     cluster = new_cluster(address)
     flows, _ = send(cluster, traffic)
-    began = time.perf_counter()
-    flowprism("run", "--kafka", address, "--prefix", cluster.prefix, "--drain")
-    seconds, theirs = time.perf_counter() - began, 0.0
     expected = [orjson.loads(line)["id"] for line in flowprism("detect", traffic).splitlines()]
-    assert [alert["id"] for alert in read_json(cluster, "alerts")] == expected, (
-        "the alerts differ from detect's"
-    )
+    times = []
+    for own in [new_cluster(address) for _ in range(3)]:
+        where = ("--kafka", address, "--prefix", own.prefix, "--topic", cluster.topic("flows"))
+        times.append(timed("run", *where, "--drain")[0])
+        assert [alert["id"] for alert in read_json(own, "alerts")] == expected, "detect's alerts differ"
+    seconds, theirs = float(np.median(times)), 0.0
     if not plan.no_peers:
         with tempfile.TemporaryDirectory() as state:
             peer = [
