@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..flows import SECOND
 
 IDLE = 5.0  # seconds without a site's flows, before a partition stops holding its windows open
+_TRUSTED = 1.0  # seconds for which a report is believed, of a partition that has never had the site's flows
 _RECENT = 4096  # flows that a partition's progress is judged by, at most
 _TRAIL_STEP = 0.25  # seconds
 _LONGEST_TRAIL = 2400
@@ -74,7 +75,7 @@ class Progress:
         self.trail: deque[Moment] = deque(maxlen=_LONGEST_TRAIL)
         self.heard = clock  # of the log, when flows last came
         self.pauses: list[float] = []  # the last two, of a collector that sends in bursts
-        self.resumed = clock  # after the last pause
+        self.resumed = clock  # at the first flows, or after the last pause
         self.current = -_LATELY  # when flows last came whose times agree with the clock
         self.last: int | None = None  # the last answer of `time` while flows came
 
@@ -98,6 +99,8 @@ class Progress:
         return self.heard - self.current < _LATELY
 
     def add(self, source: str, ends: NDArray[np.int64], arrivals: NDArray[np.int64], clock: float) -> Recent:
+        if not self.recent:
+            self.resumed = clock
         recent = self.recent.setdefault(source, Recent())
         recent.add(ends, arrivals, clock)
         if recent.progress is not None:
@@ -143,8 +146,11 @@ class Progress:
         A partition with a backlog has not been read past the moment, and so is not idle.
         """
         busy_with_others = recent is None or recent.arrivals[-1] <= reading.arrival - IDLE * 1000
+        empty_until = reading.caught_up - IDLE
+        if recent is None and self.resumed <= empty_until:  # or every window would wait for it
+            empty_until = reading.caught_up + _TRUSTED
         for back, moment in enumerate(reversed(self.trail), 1):
-            caught_up = moment.clock <= reading.caught_up - IDLE
+            caught_up = moment.clock <= empty_until
             if caught_up or moment.arrival <= reading.arrival - IDLE * 1000:
                 idle = recent is None or (recent.clock < moment.clock and (caught_up or busy_with_others))
                 return len(self.trail) - back, moment if idle else None

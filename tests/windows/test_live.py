@@ -99,6 +99,17 @@ def test_a_window_closes_when_every_partition_has_passed_it_by_the_lateness():
     assert feed.closed() == {0: 2}
 
 
+def test_a_partition_that_never_has_flows_delays_windows_only_at_the_start():
+    feed, closed_at = Feed(), {}
+    for second in range(10):  # a minute of flows each second, beside an empty topic of telemetry
+        feed.send(0, [60 * second + 30] * 2 ** (second + 1))
+        closed_at |= {start: second for start in feed.closed() if start not in closed_at}
+        feed.wait(1)
+
+    assert closed_at[0] >= 5
+    assert [closed_at[start] for start in (360, 420, 480)] == [7, 8, 9]
+
+
 def test_an_idle_partition_holds_nothing_open_but_one_with_a_backlog_does():
     feed = Feed()
     for second in range(0, 200, 10):
