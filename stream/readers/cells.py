@@ -130,7 +130,7 @@ def protocols(raw: pl.Series, separator: str) -> Cells:
         return whole_numbers(raw, pl.UInt8, separator)
 
     def read(text: str) -> int:
-        numeric = re.fullmatch(r"[\d.,]+|0x\w+", text)  # some names start with a digit: `3pc`
+        numeric = re.fullmatch(r"[\d.,]+([eE][+-]?\d+)?|0x\w+", text)  # some names start with a digit: `3pc`
         return (
             whole_number(text, separator, 255) if numeric else protocol_from_name(text.lstrip("0123456789"))
         )

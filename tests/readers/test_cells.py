@@ -54,8 +54,8 @@ def test_decimal_commas(column):
 
 
 def test_protocols(column):
-    found = column("protocol", ["6", "TCP", "tcp.", "IPv6-ICMP", "OSPFIGP", "3pc", "17.0", "256"])
-    assert (found.values, found.bad) == ([6, 6, 6, 58, 89, 255, 17], ["256"])
+    found = column("protocol", ["6", "TCP", "tcp.", "IPv6-ICMP", "OSPFIGP", "3pc", "17.0", "1.7E+01", "256"])
+    assert (found.values, found.bad) == ([6, 6, 6, 58, 89, 255, 17, 17], ["256"])
 
 
 def test_icmp_codes_are_not_ports(read):
