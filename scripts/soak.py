@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from kafka import KafkaProducer
-from rig import Run, new_cluster, own_broker, small_model, wait_for
+from rig import Run, new_cluster, own_broker, wait_for
 
 from flowprism.stream.demo.traffic import Traffic
 from flowprism.stream.records import as_records
@@ -37,9 +37,9 @@ def main() -> None:
         5, arguments.windows, arguments.hosts, 3 * arguments.hosts, attack_count=arguments.windows // 4
     )
     with tempfile.TemporaryDirectory() as scratch, own_broker() as address:
-        cluster, model = new_cluster(address), small_model(Path(scratch))
+        cluster = new_cluster(address)
         with (
-            Run(cluster, Path(scratch) / "log", "--model", model) as run,
+            Run(cluster, Path(scratch) / "log") as run,
             closing(KafkaProducer(**cluster.client())) as producer,
         ):
             wait_for(run.healthy, 60, "the services")

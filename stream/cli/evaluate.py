@@ -95,7 +95,7 @@ def evaluate(
         raise FlowprismError(f"{min(both)} is both trained on and tested on")
     if plots:
         if not find_spec("matplotlib"):
-            raise FlowprismError("--plots needs matplotlib: pip install 'flowprism[plots]'")
+            raise FlowprismError("--plots needs matplotlib: pip install matplotlib")
         plots.mkdir(parents=True, exist_ok=True)
     from ...model.blend import choose_device
     from ..evaluation import run, tables

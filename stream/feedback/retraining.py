@@ -56,7 +56,7 @@ class Retraining:
         thresholds = detector.card.device_thresholds if optical else detector.card.site_thresholds
         if len(joined.judged) < FEWEST_VERDICTS:
             raise TooFew(
-                f"{len(joined.judged)} verdicts have a kept window, and retraining needs {FEWEST_VERDICTS}"
+                f"retraining needs {FEWEST_VERDICTS} with a kept window, and has {len(joined.judged)}"
             )
         sizes = [len(window.senders) for window in joined.windows]
         self._windows = Windows([kept_graph(window, columns) for window in joined.windows])
