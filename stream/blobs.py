@@ -46,17 +46,17 @@ def loads(blob: bytes) -> Any:
         arrays = safetensors.numpy.load(pa.decompress(memoryview(blob)[8:], size, _CODEC, asbytes=True))
     except (OSError, safetensors.SafetensorError) as error:
         raise ValueError(f"it is damaged ({error})") from error
+    return _resolved(orjson.loads(arrays["tree"].tobytes()), arrays)
 
-    def resolve(item: Any) -> Any:
-        if isinstance(item, list):
-            return [resolve(element) for element in item]
-        if not isinstance(item, dict):
-            return item
-        if not isinstance(item.get("$"), list):  # an exporter may be called that too
-            return {key: resolve(element) for key, element in item.items()}
-        kind, name = item["$"]
-        if kind == "array":
-            return arrays[name]
-        return pl.read_ipc_stream(arrays[name].tobytes()) if kind == "table" else arrays[name].tobytes()
 
-    return resolve(orjson.loads(arrays["tree"].tobytes()))
+def _resolved(item: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    if isinstance(item, list):
+        return [_resolved(element, arrays) for element in item]
+    if not isinstance(item, dict):
+        return item
+    if not isinstance(item.get("$"), list):  # an exporter may be called that too
+        return {key: _resolved(element, arrays) for key, element in item.items()}
+    kind, name = item["$"]
+    if kind == "array":
+        return arrays[name]
+    return pl.read_ipc_stream(arrays[name].tobytes()) if kind == "table" else arrays[name].tobytes()

@@ -1,6 +1,7 @@
 """One service, in a process of its own."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -90,6 +91,8 @@ async def _work(name: str, plan: Plan, control: Control, clients: AsyncExitStack
         from .scoring import Scoring
 
         stage = Scoring(plan.device)
+    gc.freeze()
+    gc.set_threshold(2000)  # it runs for months, and a library's cycle could hold a whole window
     await Agent(plan.cluster, stage, control).run(clients)
 
 
