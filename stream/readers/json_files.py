@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..errors import FlowprismError
-from ..runtime import ahead
+from ..runtime import side_by_side
 from . import sources
 from .convert import Converter
 from .json_lines import NOT_AN_OBJECT, Lines
@@ -32,8 +32,8 @@ def read_json(stream: io.BufferedReader, converter: Converter) -> Iterator[Parse
     numbered = _document_blocks if _DOCUMENTS.match(stream.peek()) else _line_blocks
     binding = None
     found: dict[str, str] = {}  # the fields that some record has a key for
-    pieces = ((lines, split(lines, converter.reading), starts) for lines, starts in ahead(numbered(stream)))
-    for lines, records, starts in ahead(pieces):
+    pieces = side_by_side(lambda block: (*block, split(block[0], converter.reading)), numbered(stream))
+    for lines, starts, records in pieces:
         for table in records.tables:
             binding = table.binding
             found |= {field: name for field, name in binding.columns.items() if name in binding.names}
