@@ -4,7 +4,7 @@ That order does not depend on the values, so renaming the addresses leaves every
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -90,6 +90,14 @@ def group(*columns: NDArray[Any]) -> Groups:
     first = np.flatnonzero(leader == rows)
     rows[first] = np.arange(len(first))
     return Groups(rows[leader], first)
+
+
+@cache
+def load_loops() -> None:
+    """numba loads or compiles each loop at its first call, for the types that it is given."""
+    first = group(np.zeros(1, np.intp)).first
+    sums(first, np.zeros((1, 1), np.float32), 1)
+    take_from_both(np.zeros((1, 1)), np.zeros((1, 1)), first)
 
 
 def runs(keys: Index) -> tuple[Index, Index]:

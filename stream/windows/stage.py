@@ -22,7 +22,7 @@ from .exchanges import Exchanges, Nodes
 from .exporters import Exporters
 from .features import describe
 from .graphs import Graphs, adjacency
-from .grouping import runs
+from .grouping import load_loops, runs
 from .history import History
 from .pair_history import PairHistory
 from .pairs import Pairs
@@ -60,6 +60,9 @@ class Windows:
 
     def add(self, flows: pl.DataFrame) -> None:
         self.panes.add(flows)
+        compiled.expect(len(flows))
+        if compiled.wanted():
+            load_loops()  # now, or a closed window would wait for them
 
     def advance(self, watermark: int, may_go_back: bool = True) -> Iterator[Graphs | Table]:
         """The graphs of the windows that end by the watermark. A window without flows has none."""
@@ -67,7 +70,6 @@ class Windows:
             yield from self._overlapping(END_OF_TIME)
             self.panes.oldest_open = self.next_window = None
         for flows in chain(self.panes.close(watermark), self.panes.shed()):
-            compiled.expect(len(flows))
             self.exporters.observe(flows)
             if "record" in flows.columns:
                 yield from self._tables(flows.drop_nulls("record"))

@@ -12,14 +12,16 @@ from making import windows
 
 from flowprism.stream import compiled
 from flowprism.stream.addresses import pack
-from flowprism.stream.compiled import json_keys, text
+from flowprism.stream.compiled import jit, json_keys, tables, text
 from flowprism.stream.demo.traffic import Traffic
 from flowprism.stream.readers.cells import addresses
 from flowprism.stream.readers.files import read_files
 from flowprism.stream.readers.json_lines import Lines
 from flowprism.stream.readers.tally import Tally
 from flowprism.stream.settings import Reading, Windowing
-from flowprism.stream.windows.grouping import group
+from flowprism.stream.windows.grouping import group, load_loops
+from flowprism.stream.windows.panes import END_OF_TIME
+from flowprism.stream.windows.stage import Windows
 
 WANTED = {("count",): pl.UInt64, ("time",): pl.Float64, ("a_rather_long_name",): pl.String}
 WANTED |= {("flow", "count"): pl.UInt64}
@@ -164,6 +166,25 @@ def test_a_file_gives_the_same_windows_to_the_last_bit(tmp_path, step):
     for plain, quick in zip(*both_ways(work), strict=True):
         for name in ("addresses", "features", "row_starts", "columns"):
             np.testing.assert_array_equal(getattr(plain, name), getattr(quick, name))
+
+
+def test_no_loop_is_left_to_load_when_a_window_closes(monkeypatch):
+    monkeypatch.setattr(compiled, "wanted", lambda: True)
+    for name, loop in vars(tables).items():
+        if hasattr(loop, "py_func"):
+            monkeypatch.setattr(tables, name, jit.loop(loop.py_func))
+    load_loops.cache_clear()
+    stage = Windows("site", Windowing())
+
+    def loaded():
+        return [len(loop.signatures) for loop in vars(tables).values() if hasattr(loop, "py_func")]
+
+    for flows in Traffic(5, minutes=3, hosts=200, flows_per_minute=500):
+        stage.add(flows)
+    before = loaded()
+
+    assert list(stage.advance(END_OF_TIME))
+    assert loaded() == before == [1] * len(before)
 
 
 def test_other_peoples_json_is_read_the_same(real_data):
