@@ -4,25 +4,16 @@ import json
 
 import polars as pl
 import pytest
-from click.testing import CliRunner
-from making import T0, cli, flow, frame, json_lines
+from making import T0, cli, flow, frame, json_lines, run
 
 from flowprism.model.card import read_card
 from flowprism.model.errors import ModelError
-from flowprism.stream.cli import flowprism
 from flowprism.stream.demo.traffic import Traffic
 from flowprism.stream.errors import FlowprismError
 from flowprism.stream.records import as_records
 from flowprism.stream.settings import STARTER
 
 SIZE = {"minutes": 30, "hosts": 200, "flows_per_minute": 500, "look_alike": "discovery"}
-
-
-def run(*arguments):
-    """In this process, which saves loading torch for each command."""
-    result = CliRunner().invoke(flowprism, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def opened(output):

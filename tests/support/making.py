@@ -7,8 +7,10 @@ from ipaddress import ip_address
 import numpy as np
 import orjson
 import polars as pl
+from click.testing import CliRunner
 
 from flowprism.stream.addresses import IPV4_PREFIX, to_text
+from flowprism.stream.cli import flowprism
 from flowprism.stream.flows import SCHEMA, SECOND
 from flowprism.stream.offline import graphs_of
 from flowprism.stream.settings import Windowing
@@ -78,6 +80,13 @@ def cli(*arguments, status=0, **options):
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def run(*arguments):
+    """In this process, which saves loading torch for each command."""
+    result = CliRunner().invoke(flowprism, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def json_lines(text):
