@@ -9,6 +9,7 @@ import click
 
 from ...model.card import read_card
 from ..errors import FlowprismError
+from ..plurals import counted
 from ..settings import STARTER, Reading
 from . import options, places
 
@@ -114,7 +115,9 @@ def detect(
             writer.write(alerts)
     if report and gathered:
         gathered.write(report)
-    log.info("Scored %s: %s incidents, %s alerts.", tally, f"{writer.incidents:,}", f"{writer.alerts:,}")
+    log.info(
+        "Scored %s: %s, %s.", tally, counted(writer.incidents, "incident"), counted(writer.alerts, "alert")
+    )
 
 
 def check_output(path: Path, inputs: tuple[str, ...]) -> None:

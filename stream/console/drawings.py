@@ -7,7 +7,7 @@ from typing import Any
 
 import networkx as nx
 
-from .wording import counted
+from ..plurals import counted
 
 _BOX, _GAP = 184, 64  # the width of a node, as story.html draws it, and between two
 _LONGEST = 20  # characters of a label; the whole name is in its tooltip

@@ -8,6 +8,7 @@ import jinja2
 
 from ..feedback.versions import compared
 from ..flows import DEFAULT_SITE, from_iso
+from ..plurals import counted
 from . import wording
 
 STATIC = Path(__file__).with_name("static")
@@ -31,7 +32,7 @@ def _templates() -> jinja2.Environment:
     ):
         templates.filters[word.__name__] = word
     templates.filters.update(
-        counted=wording.counted, protocol=wording.protocol, endpoint=wording.endpoint, from_iso=from_iso
+        counted=counted, protocol=wording.protocol, endpoint=wording.endpoint, from_iso=from_iso
     )
     templates.globals.update(compared=compared, DEFAULT_SITE=DEFAULT_SITE)
     return templates

@@ -65,10 +65,6 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def protocol(code: int | None) -> str:
     return "" if code is None else _PROTOCOLS.get(code, str(code))
 

@@ -12,6 +12,7 @@ import orjson
 import polars as pl
 
 from ..flows import MOST_SITES, by_site
+from ..plurals import counted
 from ..readers.convert import Converter
 from ..readers.kinds import TWIN
 from ..readers.messages import read_messages
@@ -94,7 +95,7 @@ class Batcher:
 
     def __str__(self) -> str:
         dropped = ", ".join(f"{count:,} {reason}" for reason, count in (self.skipped + self.rejected).items())
-        return f"{self.flows:,} flows" + (f" (skipped: {dropped})" if dropped else "")
+        return counted(self.flows, "flow") + (f" (skipped: {dropped})" if dropped else "")
 
     def _may_complain(self) -> bool:
         if due := time.monotonic() - self._complained >= _COMPLAIN_EVERY:

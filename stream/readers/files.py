@@ -26,7 +26,8 @@ from .tally import Tally, quoted
 from .volumes import waits_for_rates, with_missing_rates
 
 _JSON = re.compile(
-    rb'\A(\xef\xbb\xbf)?\s*\[\s*(\{|(No matching flows\s*)?\]\s*\Z)|^(\xef\xbb\xbf)?\s*\{\s*"', re.MULTILINE
+    rb'\A(\xef\xbb\xbf)?\s*\[\s*(\{|(No matching flows\s*)?\]\s*\Z)|^(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+    re.MULTILINE,
 )
 _DAMAGE = (
     OSError,

@@ -21,18 +21,22 @@ from .parsed import Parsed
 from .recognition import require_mapped
 from .sources import LONGEST_LINE, blocks
 
-_DOCUMENTS = re.compile(rb"\s*(\[\s*([{\]]|No matching flows)|\{\s*\n)")
-_BETWEEN = re.compile(rb"(?:[\s,\[\]]+|No matching flows)*+")  # nfdump says so inside an empty array
+_DOCUMENTS = re.compile(
+    rb"(?P<title>(?:[^\n{}]*+\n){0,20}?)\s*+(\[\s*+([{\]]|No matching flows)|\{\s*\n|\{[^\n]*\}\r\{)"
+)
+# nfdump says so inside an empty array.
+_BETWEEN = re.compile(rb"(?:[\s,\[\]]+|No matching flows|```)*+")
 _OTHER = re.compile(_BETWEEN.pattern + rb'("(?:[^"\\]|\\.)*+"|[^\s,\[\]]*)')
 
 
 def read_json(stream: io.BufferedReader, converter: Converter) -> Iterator[Parsed]:
     if stream.peek().startswith(BOM_UTF8):
         stream.read(len(BOM_UTF8))
-    numbered = _document_blocks if _DOCUMENTS.match(stream.peek()) else _line_blocks
+    start = _DOCUMENTS.match(stream.peek())
+    numbered = _document_blocks(stream, start["title"]) if start else _line_blocks(stream)
     binding = None
     found: dict[str, str] = {}  # the fields that some record has a key for
-    pieces = side_by_side(lambda block: (*block, split(block[0], converter.reading)), numbered(stream))
+    pieces = side_by_side(lambda block: (*block, split(block[0], converter.reading)), numbered)
     for lines, starts, records in pieces:
         for table in records.tables:
             binding = table.binding
@@ -54,9 +58,9 @@ def _line_blocks(stream: io.BufferedReader) -> Iterator[tuple[Lines, pl.Series |
         line += len(lines.rows)
 
 
-def _document_blocks(stream: io.BufferedReader) -> Iterator[tuple[Lines, pl.Series | None]]:
+def _document_blocks(stream: io.BufferedReader, title: bytes) -> Iterator[tuple[Lines, pl.Series | None]]:
     """Records can share a line, so they are counted, and the line of each is given beside them."""
-    block, line, more = b"", 1, True
+    block, line, more = b"", 1 + stream.read(len(title)).count(b"\n"), True
     while more:
         more = bool(piece := stream.read(sources.BLOCK))
         block += piece

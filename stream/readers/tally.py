@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 
+from ..plurals import counted
 from .layout import Binding
 from .parsed import Parsed
 
@@ -41,4 +42,4 @@ class Tally:
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
-        return f"{self.flows:,} flows" + (f" (skipped: {reasons})" if reasons else "")
+        return counted(self.flows, "flow") + (f" (skipped: {reasons})" if reasons else "")

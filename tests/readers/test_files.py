@@ -100,6 +100,6 @@ def test_a_header_alone_is_no_flows(read):
 
 def test_good_rows_after_very_many_bad_ones(read, caplog):
     result = read("src_ip,dst_ip\n" + "x,y\n" * 150_000 + "::1,::2\n", block=1 << 16)
-    assert str(result.tally) == "1 flows (skipped: 150,000 bad src_ip)"
+    assert str(result.tally) == "1 flow (skipped: 150,000 bad src_ip)"
     assert len(caplog.messages) == 10
     assert caplog.messages[0].endswith("line 2: skipped, bad src_ip: 'x'")

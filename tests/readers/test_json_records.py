@@ -93,6 +93,22 @@ def test_an_arrays_strings_may_hold_anything_and_its_other_values_are_rejected(r
     assert (result["bytes"], [line for line, _ in result.tally.lines]) == ([1, 2], [2, 3])
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize(
+    ("above", "below"), [('Monday, 19" rack [old]\r\n\n', ""), ("\n```json\n", "\n```\n")]
+)
+def test_an_array_under_a_title_or_in_a_fence(read, indent, above, below):
+    result = read(
+        above + json.dumps([{**ENDS, "bytes": size} for size in ("x", 2, 3)], indent=indent) + below
+    )
+
+    assert (result["bytes"], result.tally.lines) == ([2, 3], [(4 if indent else 3, "bad bytes")])
+
+
+def test_lines_that_end_in_a_carriage_return(read):
+    assert read("".join(json.dumps({**ENDS, "bytes": size}) + "\r" for size in (1, 2)))["bytes"] == [1, 2]
+
+
 def test_lines_after_a_log_message(read):
     result = read(f"\ufeff[INFO] started\r\n\r\n{json.dumps({**ENDS, 'rate': float('nan')})}\r\n")
     assert (result.tally.flows, result.tally.lines) == (1, [(1, "not a JSON object")])
