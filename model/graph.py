@@ -13,7 +13,8 @@ from torch import Tensor
 if TYPE_CHECKING:
     from torch_geometric.data import Data
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+# torch 2.11 gives the second even when the checks are turned off by name.
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks are implicitly)")
 
 
 @dataclass(frozen=True)
