@@ -44,12 +44,12 @@ class HostModel(Blend):
     """PseudoMetapathNet, with trees on each node's own and its neighbours' features."""
 
     network: PseudoMetapathNet
-    tree_share = 0.35  # the network holds up better as the traffic changes
     sharpness = 3.0  # among the nodes that the network clears, the trees rank better
 
     def __init__(self, features: int, architecture: Architecture, threshold: float = 0.5) -> None:
         super().__init__(features, threshold)
         self.network = PseudoMetapathNet(features, architecture)
+        self.tree_share = architecture.tree_share
         self.likenesses: Likenesses | None = None
 
     def tree_input(self, scaled: Tensor, graph: Graph, rows: Tensor) -> Tensor:

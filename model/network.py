@@ -25,6 +25,7 @@ class Architecture:
     cutoff: float = 0.5
     adaptive: bool = True  # move the cutoff to fit each window
     margin_weight: float = 0.05  # of the auxiliary loss
+    tree_share: float = 0.35  # of a blended score: the network holds up better as traffic changes
 
 
 class Output(NamedTuple):

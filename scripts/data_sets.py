@@ -46,7 +46,7 @@ SOURCES = {
 class StaticGraph:
     """One graph, in the place of a `Dataset`. Seed n takes its nth masks, or splits it 40/20/40."""
 
-    kind = "records"
+    kind = "nodes"
 
     def __init__(self, path: Path) -> None:
         self._masks = None

@@ -9,6 +9,7 @@ import torch
 from ..model.card import Card
 from ..model.file import Detector
 from ..model.fitting import Epoch
+from ..model.flow_model import FlowModel
 from ..model.training import Recipe, Report, train, train_edges
 from .examples import Lessons
 from .settings import Windowing
@@ -21,6 +22,8 @@ def recipe_for(level: str, recipe: Recipe) -> Recipe:
     features = {"hosts": FEATURES, "flows": FLOW_FEATURES}.get(level, ())
     if level == "devices":  # one reading can decide, and there is no other to fall back on
         recipe = replace(recipe, dropout=0)
+    if level == "records":  # each is a flow, and on flows the trees are the stronger
+        recipe = replace(recipe, architecture=replace(recipe.architecture, tree_share=FlowModel.tree_share))
     return replace(recipe, optional=list(optional_groups(features).values()))
 
 

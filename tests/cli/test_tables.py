@@ -1,7 +1,10 @@
 import json
 
 import polars as pl
+import torch
 from making import cli, json_lines
+
+from flowprism.model.file import load
 
 
 def test_alerts_name_the_attack_records(table, table_model, tmp_path):
@@ -11,6 +14,12 @@ def test_alerts_name_the_attack_records(table, table_model, tmp_path):
     assert {(alert["role"], alert["status"]) for alert in alerts} == {("record", "open")}
     assert len({alert["id"] for alert in alerts}) == 200
     assert pl.read_csv(tmp_path / "s.csv")["node"].to_list() == [f"record {n}" for n in range(1, 601)]
+
+
+def test_a_stored_model_of_records_gives_its_trees_the_share_that_flows_do(table_model, model):
+    records, traffic = (load(path, torch.device("cpu")) for path in (table_model, model))
+
+    assert records.hosts.tree_share == traffic.flows.tree_share > traffic.hosts.tree_share
 
 
 def test_a_model_and_an_input_of_different_sorts_are_refused(table, table_model, capture, model, tmp_path):
