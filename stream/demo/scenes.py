@@ -14,8 +14,9 @@ from ..settings import PRIVATE_NETS, Windowing
 from ..windows.graphs import Graphs
 from .attacks import BRIEF, plan
 from .background import background
-from .habits import HABITS, Stage, browsing, office
+from .habits import HABITS, browsing, office
 from .network import Network, between, local_addresses, strangers
+from .stage import Stage
 from .views import View
 
 _START = 1_767_600_000

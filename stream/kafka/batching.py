@@ -12,10 +12,10 @@ import orjson
 import polars as pl
 
 from ..flows import MOST_SITES, by_site
-from ..plurals import counted
 from ..readers.convert import Converter
 from ..readers.kinds import TWIN
 from ..readers.messages import read_messages
+from ..readers.tally import in_words
 from ..settings import Reading
 from ..windows.live import Batch
 from . import metrics
@@ -94,8 +94,7 @@ class Batcher:
         return [message for piece in pieces for message in self._cut(replace(batch, flows=piece))]
 
     def __str__(self) -> str:
-        dropped = ", ".join(f"{count:,} {reason}" for reason, count in (self.skipped + self.rejected).items())
-        return counted(self.flows, "flow") + (f" (skipped: {dropped})" if dropped else "")
+        return in_words(self.flows, self.skipped + self.rejected)
 
     def _may_complain(self) -> bool:
         if due := time.monotonic() - self._complained >= _COMPLAIN_EVERY:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Mapping
 
 from ..plurals import counted
 from .layout import Binding
@@ -15,6 +16,11 @@ _SHOWN = 10  # bad rows of each reason that are named one by one
 def quoted(text: str | None) -> str:
     """A bad cell or line, to follow its reason."""
     return f": {text!r:.120}" if text else ""
+
+
+def in_words(flows: int, dropped: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+    return counted(flows, "flow") + (f" (skipped: {reasons})" if reasons else "")
 
 
 class Tally:
@@ -41,5 +47,4 @@ class Tally:
         return dict((self.skipped + self.rejected).most_common())
 
     def __str__(self) -> str:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
-        return counted(self.flows, "flow") + (f" (skipped: {reasons})" if reasons else "")
+        return in_words(self.flows, self.dropped)

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
-from making import T0, json_lines
+from making import T0, json_lines, run
 from ocsf_json_schema import OcsfJsonSchema, OcsfJsonSchemaEmbedded, get_ocsf_schema
 from receiving import ALERT
 
@@ -24,12 +24,6 @@ from flowprism.stream.feedback.store import LocalStore
 from flowprism.stream.feedback.verdicts import from_message
 from flowprism.stream.flows import SECOND
 from flowprism.stream.windows.exporters import Silence
-
-
-def run(*arguments):
-    result = CliRunner().invoke(flowprism, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def published(name):

@@ -1,4 +1,4 @@
-"""Every command that runs a model, on a GPU: a real one if there is one, and else a pretended one."""
+"""The commands that run a model on files, on a GPU: a real one if there is one, and else a pretended one."""
 
 import json
 from contextlib import nullcontext

@@ -3,22 +3,14 @@
 import networkx as nx
 import orjson
 import pytest
-from click.testing import CliRunner
 from consoles import MARKUP, alert, served, write
-from making import json_lines
+from making import json_lines, run
 from playwright.sync_api import expect
 
-from flowprism.stream.cli import flowprism
 from flowprism.stream.feedback.rules import Rules
 from flowprism.stream.feedback.verdicts import standing
 
 expect.set_options(timeout=30_000)
-
-
-def run(*arguments):
-    result = CliRunner().invoke(flowprism, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def fits(page):
